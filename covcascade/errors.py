@@ -1,0 +1,18 @@
+"""The error that users see, and the message for a missing extra."""
+
+import importlib
+from types import ModuleType
+
+
+class InputError(ValueError):
+    """A file, array or option that cannot be used. The message is one line that names it."""
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError:
+        raise InputError(
+            f'this needs the {module} package: run `pip install ".[{extra}]"` in the covcascade folder'
+        ) from None
