@@ -2,24 +2,47 @@
 
 import os
 import secrets
+import shutil
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from covcascade.errors import InputError
 
 
+def is_stream(path: str | Path) -> bool:
+    """Whether `path` is a pipe, a device or an open descriptor, which can only be written in place."""
+    if os.path.abspath(path).startswith(("/dev/stdout", "/dev/stderr", "/dev/fd/")):
+        return True
+    return os.path.exists(path) and not (os.path.isfile(path) or os.path.isdir(path))
+
+
 @contextmanager
 def replacing(path: str | Path) -> Iterator[Path]:
-    """Yield a path to write to, which takes the place of `path` only if the block finishes."""
-    target = Path(path).resolve()
+    """Yield a path to write to, which takes the place of `path` only if the block finishes.
+
+    Missing folders are made. A file that is replaced keeps its permissions, and a link to it stays a link.
+    """
+    try:
+        if is_stream(path):
+            yield Path(path)
+        else:
+            with _draft_of(Path(os.path.realpath(path))) as draft:
+                yield draft
+    except OSError as error:
+        raise InputError(f"{path}: cannot write it: {error.strerror or error}") from error
+
+
+@contextmanager
+def _draft_of(target: Path) -> Iterator[Path]:
+    target.parent.mkdir(parents=True, exist_ok=True)
     draft = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
     try:
         yield draft
         with draft.open("rb+") as file:
             os.fsync(file.fileno())
+        with suppress(OSError):  # The target may be new, or on a file system without permissions.
+            shutil.copymode(target, draft)
         draft.replace(target)
-    except OSError as error:
-        raise InputError(f"{path}: cannot write it: {error.strerror or error}") from error
     finally:
         draft.unlink(missing_ok=True)

@@ -1,0 +1,1 @@
+"""Images, video, labels and results as users keep them on disk."""

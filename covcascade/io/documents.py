@@ -1,0 +1,86 @@
+"""Text, JSON, XML and YAML files, within limits of size and nesting."""
+
+import codecs
+import io
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+from covcascade.errors import InputError
+from covcascade.io.files import reading
+
+MIB = 2**20
+MAX_JSON_BYTES = 512 * MIB
+MAX_TEXT_BYTES = 128 * MIB
+MAX_XML_BYTES = 64 * MIB
+MAX_YAML_BYTES = MIB // 4
+MAX_XML_ELEMENTS = 2_000_000
+MAX_XML_DEPTH = 64
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    with reading(path, "labels"):
+        if path.stat().st_size > limit:
+            raise InputError(f"{path}: it is over the limit of {limit / MIB:g} MiB for this kind of file")
+        return path.read_bytes()
+
+
+def _read_filled(path: Path, limit: int) -> bytes:
+    content = read_bytes(path, limit).removeprefix(codecs.BOM_UTF8)
+    if not content or content.isspace():
+        raise InputError(f"{path}: the file is empty")
+    return content
+
+
+def read_text(path: Path) -> io.TextIOWrapper:
+    """The text of a file, with any kind of line ending. Iterate over it inside `reading`."""
+    return io.TextIOWrapper(io.BytesIO(read_bytes(path, MAX_TEXT_BYTES)), encoding="utf-8-sig")
+
+
+def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+    """The number and stripped text of each line that is neither empty nor a # comment."""
+    with reading(path, "labels"):
+        for number, line in enumerate(read_text(path), 1):
+            text = line.strip().strip("\x1a")
+            if text.strip(",; \t") and not text.startswith("#"):
+                yield number, text
+
+
+def read_json(path: Path, schema: Any) -> Any:
+    """Decode just the parts of a JSON file that a msgspec schema names."""
+    import msgspec
+
+    content = _read_filled(path, MAX_JSON_BYTES)
+    with reading(path, "JSON labels"):
+        content[:1].decode()  # UTF-16 fails here, with a message that names the encoding.
+        return msgspec.json.decode(content, type=schema, strict=False)
+
+
+def read_xml(path: Path) -> ElementTree.Element:
+    """The root element, with tags and attribute names in lower case and without namespaces."""
+    content = _read_filled(path, MAX_XML_BYTES).lstrip()
+    depth = count = 0
+    with reading(path, "XML labels"):
+        for event, element in ElementTree.iterparse(io.BytesIO(content), ("start", "end")):
+            if event == "end":
+                depth -= 1
+                continue
+            depth += 1
+            count += 1
+            if depth > MAX_XML_DEPTH:
+                raise RecursionError
+            if count > MAX_XML_ELEMENTS:
+                raise InputError(f"{path}: it is over the limit of {MAX_XML_ELEMENTS:,} XML elements")
+            element.tag = element.tag.rpartition("}")[2].lower()
+            element.attrib = {name.lower(): value for name, value in element.items()}
+        return element
+
+
+def read_yaml(path: Path) -> Any:
+    """Every scalar stays text, so that a class named `no` or `007` keeps its name."""
+    import yaml
+
+    content = _read_filled(path, MAX_YAML_BYTES)
+    with reading(path, "YAML"):
+        return yaml.load(content, yaml.BaseLoader)

@@ -1,0 +1,86 @@
+"""The one image loader, for training and detection. Values keep their type, depth and scale."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+
+from covcascade.errors import InputError
+from covcascade.io.files import reading
+from covcascade.io.pictures import PictureFile, check_pixel_limit, turned_upright
+
+
+@contextmanager
+def _opened(path: str | Path) -> Iterator[PictureFile]:
+    with reading(path, "an image"), open(path, "rb") as file:
+        signature = file.read(2)
+        file.seek(0)
+        if not signature:
+            raise InputError(f"{path}: the file is empty")
+        picture: PictureFile
+        if signature in (b"II", b"MM"):
+            from covcascade.io.tiff import TiffFile
+
+            picture = TiffFile(Path(path), file)
+        else:
+            from covcascade.io.bitmaps import BitmapFile
+
+            picture = BitmapFile(Path(path), file, signature)
+        check_pixel_limit(path, *picture.size)
+        yield picture
+
+
+def _upright_size(picture: PictureFile) -> tuple[int, int]:
+    return picture.size[::-1] if picture.orientation in (5, 6, 7, 8) else picture.size
+
+
+def _pixels(picture: PictureFile, frame: int, orientation: int) -> np.ndarray:
+    pixels = turned_upright(picture.frame(frame), orientation)
+    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+
+
+def read_image(path: str | Path, frame: int = 0, labelled_size: tuple[int, int] | None = None) -> np.ndarray:
+    """The picture as (h, w) or (h, w, 3), turned as its EXIF orientation says. `frame` picks from a stack.
+
+    `labelled_size` is the width and height that a label file states. Some labelling tools ignore
+    the orientation, and the size tells which way up they showed the picture.
+    """
+    with _opened(path) as picture:
+        if not 0 <= frame < picture.frame_count:
+            raise InputError(f"{path}: it has no frame {frame}, only 0 to {picture.frame_count - 1}")
+        if labelled_size in (None, _upright_size(picture)):
+            return _pixels(picture, frame, picture.orientation)
+        if labelled_size == picture.size:
+            return _pixels(picture, frame, orientation=1)
+        actual, stated = ("×".join(map(str, size or ())) for size in (_upright_size(picture), labelled_size))
+        raise InputError(
+            f"{path}: it is {actual} pixels, but was labelled at {stated}: "
+            "use the image that was labelled, or correct the size in the labels"
+        )
+
+
+def read_frames(path: str | Path) -> Iterator[np.ndarray]:
+    """Each picture of a TIFF stack, one at a time. Other images give one picture."""
+    with _opened(path) as picture:
+        for frame in range(picture.frame_count):
+            yield _pixels(picture, frame, picture.orientation)
+
+
+def frame_count(path: str | Path) -> int:
+    with _opened(path) as picture:
+        return picture.frame_count
+
+
+def image_size(path: str | Path) -> tuple[int, int]:
+    """The width and height that `read_image` gives, from the header alone."""
+    with _opened(path) as picture:
+        return _upright_size(picture)
+
+
+def pixel_size(path: str | Path) -> tuple[float, str] | None:
+    """The width of a pixel and its unit, such as (0.65, "µm"), if the file is a calibrated TIFF."""
+    from covcascade.io.tiff import TiffFile
+
+    with _opened(path) as picture:
+        return picture.pixel_size() if isinstance(picture, TiffFile) else None

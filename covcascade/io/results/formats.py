@@ -1,0 +1,63 @@
+"""Choosing the writer for an output, and checking the output before work starts."""
+
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from covcascade.atomic import is_stream
+from covcascade.errors import InputError
+from covcascade.io.files import suffix_of
+from covcascade.io.overwrite import check_writable
+from covcascade.io.results.coco import write_coco
+from covcascade.io.results.record import ImageResult
+from covcascade.io.results.table import write_csv
+
+FOLDER_FORMATS = ("yolo", "labelme", "imagej")
+RESULT_FORMATS = ("coco", "csv", *FOLDER_FORMATS)
+
+
+def result_format(output: str | Path | None, format: str | None = None) -> str:
+    """The format that is asked for, or else the one that the output's name implies."""
+    if format is None:
+        is_piped = output is None or is_stream(output)
+        format = {".json": "coco", ".csv": "csv"}.get(suffix_of(output or ""), "csv" if is_piped else None)
+    if format is None:
+        raise InputError(
+            f"{output}: end the name with .json or .csv, or choose a format for a folder: "
+            + ", ".join(FOLDER_FORMATS)
+        )
+    if format not in RESULT_FORMATS:
+        raise InputError(f"there is no format {format!r}, only {', '.join(RESULT_FORMATS)}")
+    if output is None and format != "csv":
+        raise InputError(f"results in the {format} format need an output path")
+    return format
+
+
+def check_output(
+    path: str | Path | None, protected: Iterable[str | Path] = (), format: str | None = None
+) -> None:
+    """Refuse an output that cannot be written, or that would replace an input, an image or labels.
+
+    `format` is that of `write_results`; leave it out for models and reports.
+    """
+    if format is not None:
+        result_format(path, format)
+    if path is not None:
+        check_writable(path, protected, folder=format in FOLDER_FORMATS)
+
+
+def write_results(
+    output: str | Path | None,
+    results: Iterable[ImageResult],
+    format: str | None = None,
+    category_ids: Mapping[str, int] | None = None,
+) -> None:
+    """Stream results to a .json or .csv file, to a folder in `format`, or as CSV to standard output.
+
+    Earlier results stay whole unless this finishes. `category_ids` gives COCO's id for each class name.
+    """
+    format = result_format(output, format)
+    check_output(output, format=format)
+    if output is None or format == "csv":
+        write_csv(None if output is None else Path(output), results)
+    elif format == "coco":
+        write_coco(Path(output), results, category_ids or {})
