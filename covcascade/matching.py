@@ -68,21 +68,26 @@ def match_at_overlaps(
 ) -> np.ndarray:
     """`match` for several IoU thresholds at once, as (thresholds, detections)."""
     boxes, truth, ignored = _as_boxes(boxes), _as_boxes(truth), _as_boxes(ignored)
-    thresholds = np.asarray(ious, float)[:, None]
-    excused = (_cover(boxes, ignored) >= thresholds) | ~counted(boxes, min_size)
-    outcomes = np.where(excused, IGNORED, FALSE_ALARM)
+    thresholds = np.asarray(ious, float)
+    cover = _cover(boxes, ignored)
+    outcomes = np.where((cover >= thresholds[:, None]) | ~counted(boxes, min_size), IGNORED, FALSE_ALARM)
 
     found, true = overlapping_pairs(boxes, truth)
     overlap = _iou(boxes[found], truth[true])
-    small = ~counted(truth, min_size)
+    small = ~counted(truth, min_size)[true]
     # The last key sorts first. A tie in overlap goes to the later label, as in pycocotools.
-    order = np.lexsort((-true, -overlap, small[true], found, -np.asarray(scores, float)[found]))
-    found, true, overlap = found[order], true[order], overlap[order]
-    for outcome, threshold in zip(outcomes, thresholds, strict=True):
-        close = overlap >= threshold
-        chosen = _first_come(found[close], true[close])
-        labels = np.array(list(chosen.values()), np.intp)
-        outcome[list(chosen)] = np.where(small[labels], IGNORED, labels)
+    order = np.lexsort((-true, -overlap, small, found, -np.asarray(scores, float)[found]))
+    # A detection that fits an ignored region better leaves a small label free for the next one.
+    order = order[((overlap >= thresholds.min()) & (~small | (overlap > cover[found])))[order]]
+    columns = (found, true, overlap, np.where(small, IGNORED, true))
+    pairs = list(zip(*(column[order].tolist() for column in columns), strict=True))
+    for row, threshold in zip(outcomes, thresholds.tolist(), strict=True):
+        served, taken = set(), set()
+        for detection, label, share, outcome in pairs:
+            if share >= threshold and detection not in served and label not in taken:
+                served.add(detection)
+                taken.add(label)
+                row[detection] = outcome
     return outcomes
 
 
@@ -123,8 +128,9 @@ def _iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 def _cover(boxes: np.ndarray, regions: np.ndarray) -> np.ndarray:
     """The largest share of each box that lies in one region."""
     cover = np.zeros(len(boxes))
-    box, region = overlapping_pairs(boxes, regions)
-    np.maximum.at(cover, box, _intersection(boxes[box], regions[region]) / box_areas(boxes[box]))
+    if len(regions):
+        box, region = overlapping_pairs(boxes, regions)
+        np.maximum.at(cover, box, _intersection(boxes[box], regions[region]) / box_areas(boxes[box]))
     return cover
 
 
@@ -142,14 +148,3 @@ def _neighbourhoods(
     for half in np.array_split(rows[order], 2):
         bounds = np.concatenate([a[half, :2].min(axis=0), a[half, 2:].max(axis=0)])
         yield from _neighbourhoods(a, b, half, columns[_intersection(bounds, b[columns]) > 0])
-
-
-def _first_come(found: np.ndarray, true: np.ndarray) -> dict[int, int]:
-    """Take each pair, in order, whose detection and label are both still free."""
-    chosen: dict[int, int] = {}
-    taken: set[int] = set()
-    for detection, label in zip(found.tolist(), true.tolist(), strict=True):
-        if detection not in chosen and label not in taken:
-            chosen[detection] = label
-            taken.add(label)
-    return chosen

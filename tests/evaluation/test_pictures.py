@@ -1,0 +1,61 @@
+import numpy as np
+import pytest
+from matplotlib.figure import Figure
+
+from covcascade import drawing, matching, synthetic
+from covcascade.detections import Detections
+
+FOUND = Detections(
+    np.array([[20.0, 30, 50, 60], [60, 40, 90, 80]]), np.array([0.9, 0.6]), np.array([1, 0]), ("a", "<b>$_$")
+)
+
+
+@pytest.mark.parametrize("store", [lambda a: a.astype(np.uint16) * 16 + 900, lambda a: a / 255e6 - 1])
+def test_deep_images_are_stretched_for_display(store):
+    ramp = np.tile(np.arange(256, dtype=np.uint8), (40, 1))
+    assert np.array_equal(drawing.to_display(store(ramp)), drawing.to_display(ramp))
+
+
+@pytest.mark.parametrize("image", [np.full((3, 4), np.nan), np.ones((3, 4, 4)), np.eye(3, 4, dtype=bool)])
+def test_odd_images_display_as_rgb(image):
+    shown = drawing.to_display(image)
+    assert (shown.shape, shown.dtype) == ((3, 4, 3), np.uint8)
+
+
+def test_boxes_are_drawn_on_a_copy_in_their_class_colour():
+    image = np.zeros((100, 100, 3), np.uint8)
+    picture = FOUND.draw(image)
+    assert tuple(picture[45, 20]) == tuple(picture[45, 49]) == drawing.class_color(1)
+    assert tuple(picture[79, 70]) == drawing.class_color(0)
+    assert not image.any() and not picture[45, 50].any()
+
+
+def test_detections_as_a_table():
+    table = {name: column.tolist() for name, column in FOUND.to_table().items()}
+    assert table["x1"] == [50, 90] and table["score"] == [0.9, 0.6] and table["class"] == ["<b>$_$", "a"]
+    assert all(len(column) == 0 for column in FOUND[:0].to_table().values())
+
+
+def test_the_notebook_table_keeps_names_as_text():
+    assert "<td>&lt;b&gt;$_$</td>" in FOUND._repr_html_()
+
+
+@pytest.mark.parametrize("image", [None, np.zeros((100, 120))])
+def test_detections_plot_the_way_up_that_images_do(image):
+    axes = FOUND.plot(image, Figure().add_subplot())
+    axes.figure.draw_without_rendering()
+    assert axes.yaxis_inverted()
+    assert axes.collections[1].get_paths()[0].get_extents().extents.tolist() == [20, 30, 50, 60]
+
+
+def test_micrographs_follow_their_seed():
+    first, again, other = (synthetic.micrographs(1, seed).scenes[0] for seed in (1, 1, 2))
+    assert np.array_equal(first.load(), again.load()) and np.array_equal(first.boxes, again.boxes)
+    assert not np.array_equal(first.load(), other.load())
+
+
+def test_a_micrographs_boxes_hold_dark_rings_inside_the_frame():
+    image, boxes = synthetic.micrograph(np.random.default_rng(0), (300, 400), count=20)
+    assert boxes.shape == (20, 4) and boxes.min() >= 0 and (boxes[:, 2:] <= (400, 300)).all()
+    x, y = matching.box_centres(boxes).astype(int).T
+    assert np.mean(image[y, (boxes[:, 0] + 2).astype(int)] < image[y, x]) >= 0.9
