@@ -6,8 +6,6 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
-from covcascade.atomic import replacing
-
 Color = tuple[int, int, int]
 
 # Okabe and Ito's colours, which colour-blind readers can tell apart, the brightest first.
@@ -76,8 +74,7 @@ def draw_detections(
 
 def save_picture(path: str | Path, picture: np.ndarray) -> None:
     """Write an 8-bit picture in the format that the path's suffix names."""
-    with replacing(path) as draft:
-        Image.fromarray(picture).save(draft, compress_level=1, quality=90)
+    Image.fromarray(picture).save(path, compress_level=1, quality=90)
 
 
 def _stretch(pixels: np.ndarray) -> np.ndarray:

@@ -61,7 +61,7 @@ def _place_circles(
 ) -> np.ndarray:
     """Rows of x, y, radius. Circles may overlap, but none hides another."""
     cells: dict[tuple[int, int], list[tuple[float, float, float]]] = {}
-    radii = np.exp(rng.uniform(*np.log(diameters), count)) / 2
+    radii = np.exp(rng.uniform(np.log(diameters[0]), np.log(diameters[1]), count)) / 2
     for radius in sorted(radii[2 * radii < min(shape)].tolist(), reverse=True):
         for _ in range(_PLACING_TRIES):
             x, y = rng.uniform(radius, shape[1] - radius), rng.uniform(radius, shape[0] - radius)
