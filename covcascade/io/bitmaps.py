@@ -1,8 +1,9 @@
 """PNG, JPEG, BMP, PNM and WebP files."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin, WebPImagePlugin
@@ -12,7 +13,7 @@ from covcascade.io.pictures import grey_if_colourless, without_alpha
 
 _ORIENTATION_TAG = 0x0112
 # Image.open would apply Pillow's own pixel limit, which is lower than ours and global to the process.
-_DECODERS = {
+_DECODERS: dict[bytes, Callable[[BinaryIO], Any]] = {
     b"\x89P": PngImagePlugin.PngImageFile,
     b"\xff\xd8": JpegImagePlugin.JpegImageFile,
     b"BM": BmpImagePlugin.BmpImageFile,
@@ -36,7 +37,7 @@ class BitmapFile:
         # The base class's method reads the header only; PNG's own decodes all the pixels.
         self.orientation = Image.Image.getexif(self._image).get(_ORIENTATION_TAG, 1)
 
-    def frame(self, index: int) -> np.ndarray:
+    def frame(self, index: int, raw: bool = False) -> np.ndarray:
         image = self._image
         if image.format == "PNG" and image.mode != "I;16" and ";16" in str(image.tile[0].args):
             import imagecodecs
@@ -45,7 +46,7 @@ class BitmapFile:
             return without_alpha(imagecodecs.png_decode(self._file.read()))
         if self._signature in (b"P2", b"P3", b"P5", b"P6"):
             return self._netpbm_samples()
-        if image.mode in ("P", "PA"):
+        if image.mode in ("P", "PA") and not raw:
             return grey_if_colourless(without_alpha(np.array(image.convert("RGBA"))))
         if image.mode in ("1", "CMYK"):
             return np.array(image.convert("L" if image.mode == "1" else "RGB"))
@@ -62,7 +63,8 @@ class BitmapFile:
         if self._signature in (b"P2", b"P3"):
             samples = np.fromstring(re.sub(rb"#.*", b"", self._file.read()), dtype.newbyteorder("="), sep=" ")
         else:
-            samples = np.fromfile(self._file, dtype, count)
+            content = self._file.read()
+            samples = np.frombuffer(content, dtype, len(content) // dtype.itemsize).copy()
         if len(samples) < count:
             raise EOFError("the file is cut off")
         return without_alpha(samples[:count].reshape(shape))

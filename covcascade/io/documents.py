@@ -15,14 +15,20 @@ MAX_JSON_BYTES = 512 * MIB
 MAX_TEXT_BYTES = 128 * MIB
 MAX_XML_BYTES = 64 * MIB
 MAX_YAML_BYTES = MIB // 4
+MAX_LINE_LENGTH = 4_000_000
 MAX_XML_ELEMENTS = 2_000_000
 MAX_XML_DEPTH = 64
 
 
-def read_bytes(path: Path, limit: int) -> bytes:
+def _check_size(path: Path, limit: int) -> None:
     with reading(path, "labels"):
         if path.stat().st_size > limit:
             raise InputError(f"{path}: it is over the limit of {limit / MIB:g} MiB for this kind of file")
+
+
+def read_bytes(path: Path, limit: int) -> bytes:
+    _check_size(path, limit)
+    with reading(path, "labels"):
         return path.read_bytes()
 
 
@@ -33,18 +39,22 @@ def _read_filled(path: Path, limit: int) -> bytes:
     return content
 
 
-def read_text(path: Path) -> io.TextIOWrapper:
-    """The text of a file, with any kind of line ending. Iterate over it inside `reading`."""
-    return io.TextIOWrapper(io.BytesIO(read_bytes(path, MAX_TEXT_BYTES)), encoding="utf-8-sig")
+def read_text(path: Path) -> Iterator[str]:
+    """Each line of a file, with any kind of line ending."""
+    _check_size(path, MAX_TEXT_BYTES)
+    with reading(path, "labels"), path.open(encoding="utf-8-sig") as file:
+        while line := file.readline(MAX_LINE_LENGTH):
+            if len(line) == MAX_LINE_LENGTH:
+                raise InputError(f"{path}: a line is over the limit of {MAX_LINE_LENGTH:,} characters")
+            yield line
 
 
-def read_lines(path: Path) -> Iterator[tuple[int, str]]:
+def read_lines(path: Path, comments: bool = True) -> Iterator[tuple[int, str]]:
     """The number and stripped text of each line that is neither empty nor a # comment."""
-    with reading(path, "labels"):
-        for number, line in enumerate(read_text(path), 1):
-            text = line.strip().strip("\x1a")
-            if text.strip(",; \t") and not text.startswith("#"):
-                yield number, text
+    for number, line in enumerate(read_text(path), 1):
+        text = line.strip().strip("\x1a")
+        if text.strip(",; \t") and not (comments and text.startswith("#")):
+            yield number, text
 
 
 def read_json(path: Path, schema: Any) -> Any:

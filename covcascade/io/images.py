@@ -1,5 +1,6 @@
 """The one image loader, for training and detection. Values keep their type, depth and scale."""
 
+import io
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,8 +13,8 @@ from covcascade.io.pictures import PictureFile, check_pixel_limit, turned_uprigh
 
 
 @contextmanager
-def _opened(path: str | Path) -> Iterator[PictureFile]:
-    with reading(path, "an image"), open(path, "rb") as file:
+def _opened(path: str | Path, content: bytes | None = None) -> Iterator[PictureFile]:
+    with reading(path, "an image"), open(path, "rb") if content is None else io.BytesIO(content) as file:
         signature = file.read(2)
         file.seek(0)
         if not signature:
@@ -35,18 +36,24 @@ def _upright_size(picture: PictureFile) -> tuple[int, int]:
     return picture.size[::-1] if picture.orientation in (5, 6, 7, 8) else picture.size
 
 
-def _pixels(picture: PictureFile, frame: int, orientation: int) -> np.ndarray:
-    pixels = turned_upright(picture.frame(frame), orientation)
+def _pixels(picture: PictureFile, frame: int, orientation: int, raw: bool = False) -> np.ndarray:
+    pixels = turned_upright(picture.frame(frame, raw), orientation)
     return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
 
 
-def read_image(path: str | Path, frame: int = 0, labelled_size: tuple[int, int] | None = None) -> np.ndarray:
+def read_image(
+    path: str | Path,
+    frame: int = 0,
+    labelled_size: tuple[int, int] | None = None,
+    content: bytes | None = None,
+) -> np.ndarray:
     """The picture as (h, w) or (h, w, 3), turned as its EXIF orientation says. `frame` picks from a stack.
 
     `labelled_size` is the width and height that a label file states. Some labelling tools ignore
     the orientation, and the size tells which way up they showed the picture.
+    `content` is the bytes of an image that the file at `path` embeds.
     """
-    with _opened(path) as picture:
+    with _opened(path, content) as picture:
         if not 0 <= frame < picture.frame_count:
             raise InputError(f"{path}: it has no frame {frame}, only 0 to {picture.frame_count - 1}")
         if labelled_size in (None, _upright_size(picture)):
@@ -65,6 +72,27 @@ def read_frames(path: str | Path) -> Iterator[np.ndarray]:
     with _opened(path) as picture:
         for frame in range(picture.frame_count):
             yield _pixels(picture, frame, picture.orientation)
+
+
+def read_masks(path: str | Path) -> Iterator[np.ndarray]:
+    """As `read_frames`, but with the stored numbers where a palette would turn them into colours."""
+    with _opened(path) as picture:
+        for frame in range(picture.frame_count):
+            yield _pixels(picture, frame, picture.orientation, raw=True)
+
+
+def is_stored_upright(path: str | Path) -> bool:
+    """Whether tools that honour EXIF orientation and tools that don't show the same picture."""
+    with _opened(path) as picture:
+        return picture.orientation not in range(2, 9)
+
+
+def hyperstack_shape(path: str | Path) -> tuple[int, int]:
+    """The channels and the slices of an ImageJ hyperstack; (1, 1) for any other image."""
+    from covcascade.io.tiff import TiffFile
+
+    with _opened(path) as picture:
+        return picture.hyperstack_shape() if isinstance(picture, TiffFile) else (1, 1)
 
 
 def frame_count(path: str | Path) -> int:

@@ -10,6 +10,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from functools import lru_cache
 from pathlib import Path
 
 from covcascade.atomic import is_stream, replacing
@@ -25,6 +26,18 @@ def _fingerprint(content: Path, name: str) -> bytes:
     with content.open("rb") as file:
         digest = hashlib.file_digest(file, lambda: hashlib.sha256(os.fsencode(name) + b"\0"))
     return digest.hexdigest()[:32].encode()
+
+
+@lru_cache(maxsize=4)
+def _entries(ledger: Path, *version: object) -> frozenset[bytes]:
+    """Cached, as an export checks thousands of files against one ledger."""
+    return frozenset(ledger.read_bytes().split())
+
+
+def record(draft: Path, target: Path) -> None:
+    """Note that `draft` is about to become `target`, so that a later run may replace it."""
+    with target.with_name(LEDGER_NAME).open("ab") as ledger:
+        ledger.write(_fingerprint(draft, target.name) + b"\n")
 
 
 def _is_foreign_results_list(path: Path) -> bool:
@@ -51,7 +64,9 @@ def check_replaceable(path: str | Path) -> None:
     if suffix_of(target) not in _USER_SUFFIXES:
         return
     ledger = target.with_name(LEDGER_NAME)
-    if ledger.is_file() and _fingerprint(target, target.name) in ledger.read_bytes():
+    if ledger.is_file() and _fingerprint(target, target.name) in _entries(
+        ledger, ledger.stat().st_size, ledger.stat().st_mtime_ns
+    ):
         return
     if suffix_of(target) == ".json" and _is_foreign_results_list(target):
         return
@@ -85,12 +100,11 @@ def check_writable(path: str | Path, protected: Iterable[str | Path] = (), folde
 
 @contextmanager
 def writing(path: str | Path) -> Iterator[Path]:
-    """`atomic.replacing` that spares users' files, and lets a later run replace this one unless it is edited."""
+    """`atomic.replacing` that spares users' files, and lets a later run replace this one if unedited."""
     with replacing(path) as draft:
         check_replaceable(path)
         yield draft
         target = Path(os.path.realpath(path))
         if suffix_of(target) in _USER_SUFFIXES and not is_stream(path):
             check_replaceable(path)  # A long run leaves time to edit the earlier version.
-            with target.with_name(LEDGER_NAME).open("ab") as ledger:
-                ledger.write(_fingerprint(draft, target.name) + b"\n")
+            record(draft, target)

@@ -19,8 +19,8 @@ class PictureFile(Protocol):
     """The EXIF code that says how to turn it for display."""
     frame_count: int
 
-    def frame(self, index: int) -> np.ndarray:
-        """The pixels as stored, (h, w) or (h, w, 3)."""
+    def frame(self, index: int, raw: bool = False) -> np.ndarray:
+        """The pixels as stored, (h, w) or (h, w, 3). If `raw`, a palette is not applied."""
 
 
 def check_pixel_limit(path: str | Path, width: int, height: int) -> None:

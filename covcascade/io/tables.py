@@ -1,6 +1,7 @@
 """CSV that a spreadsheet opens without turning names into formulas, numbers or dates."""
 
 import csv
+import io
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -9,13 +10,16 @@ from typing import TextIO
 
 from covcascade.io.overwrite import writing
 
-_MONTHS = "jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec"
+_MONTHS = (
+    "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?"
+    "|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
+)
 _NOT_SAFE_AS_TEXT = re.compile(
     rf"""['=+\-@\t\r\n].*               # a formula, or our own mark
     | \s+[=+\-@].*
     | [\d\s.,/:%$()-]*\d(e[+-]?\d+)?[\s.%)]*  # a number, a date or a time
     | true | false
-    | ({_MONTHS})[a-z]*[\s/-]*\d+ | \d+[\s/-]*({_MONTHS})[a-z]*""",
+    | ({_MONTHS})[\s/-]*\d+ | \d+[\s/-]*({_MONTHS})""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
 
@@ -46,6 +50,8 @@ def write_table(path: str | Path | None, header: Sequence[str], rows: Iterable[S
     take for a formula, a number or a date. So pass numbers as numbers.
     """
     if path is None:
+        if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected to a file, it must read back like one.
+            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
         _write_rows(sys.stdout, header, rows)
         return
     with (

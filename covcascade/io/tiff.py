@@ -10,7 +10,7 @@ import tifffile
 from tifffile import PHOTOMETRIC, RESUNIT
 
 from covcascade.errors import InputError
-from covcascade.io.pictures import MAX_PIXELS, grey_if_colourless, without_alpha
+from covcascade.io.pictures import MAX_PIXELS, check_pixel_limit, grey_if_colourless, without_alpha
 
 _PRINTER_DPI = 10_000
 """Resolutions up to this describe a screen, a printer or a scanner's paper, not the specimen."""
@@ -26,19 +26,23 @@ class TiffFile:
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self._path = path
         self._tiff = tifffile.TiffFile(file)
-        self._page = self._tiff.pages.first
+        self._check_limits(self._tiff.pages.first)
+        self._check_complete()
+        full_size = [series for series in self._tiff.series if not series.keyframe.is_reduced]
+        self._frames = [
+            (series, pages)
+            for series in full_size or self._tiff.series
+            for pages in self._channel_pages(series)
+        ]
+        self._page = self._frames[0][0].keyframe
         self.size = (int(self._page.imagewidth), int(self._page.imagelength))
         self.orientation = int(self._page.tags.valueof("Orientation", 1))
-        if max(self._page.size, math.prod(self._page.chunks)) > 4 * MAX_PIXELS:
-            raise InputError(f"{path}: {self._page.shape} samples is over the limit of {MAX_PIXELS:,} pixels")
-        self._check_complete()
-        self._planes = [
-            (series, channels)
-            for series in self._tiff.series
-            if series.keyframe.shape == self._page.shape  # Others are thumbnails and previews.
-            for channels in self._channel_pages(series)
-        ]
-        self.frame_count = len(self._planes)
+        self.frame_count = len(self._frames)
+
+    def _check_limits(self, page: tifffile.TiffPage) -> None:
+        check_pixel_limit(self._path, page.imagewidth, page.imagelength)
+        if max(page.size, math.prod(page.chunks)) > 4 * MAX_PIXELS:
+            raise InputError(f"{self._path}: a page is over the limit of {4 * MAX_PIXELS:,} values")
 
     def _check_complete(self) -> None:
         """tifffile reads a cut-off stack as a shorter one, which would lose frames without a word."""
@@ -46,36 +50,39 @@ class TiffFile:
         stated = (self._tiff.imagej_metadata or {}).get("images", 1)
         handle.seek(pages.next_page_offset or 0)
         ends = handle.read(self._tiff.tiff.offsetsize) == bytes(self._tiff.tiff.offsetsize)
-        if not ends or (len(pages) < stated and stated * self._page.nbytes > handle.size):
+        if not ends or (len(pages) < stated and stated * pages.first.nbytes > handle.size):
             raise EOFError("the file is cut off")
 
     def _channel_pages(self, series: tifffile.TiffPageSeries) -> np.ndarray:
         """(frames, channels) page numbers within a series."""
-        outer = len(series.shape)
-        while outer and math.prod(series.shape[outer:]) < self._page.size:
+        key, outer = series.keyframe, len(series.shape)
+        self._check_limits(key)
+        while outer and math.prod(series.shape[outer:]) < key.size:
             outer -= 1
         count = math.prod(series.shape[:outer])
         if count > self._tiff.filehandle.size:
             raise EOFError("the file is cut off")
         numbers = np.arange(count).reshape(series.shape[:outer])
-        if "C" not in series.axes[:outer] or self._page.samplesperpixel > 1:
+        if "C" not in series.axes[:outer] or key.samplesperpixel > 1:
             return numbers.reshape(-1, 1)
         numbers = np.moveaxis(numbers, series.axes.index("C"), -1)
         return numbers.reshape(-1, numbers.shape[-1])
 
-    def frame(self, index: int) -> np.ndarray:
-        series, numbers = self._planes[index]
-        planes = [self._plain(self._samples(series, int(number))) for number in numbers]
+    def frame(self, index: int, raw: bool = False) -> np.ndarray:
+        series, numbers = self._frames[index]
+        stored = (self._samples(series, int(number)) for number in numbers[:3])
+        planes = [
+            without_alpha(samples) if raw else self._plain(samples, series.keyframe) for samples in stored
+        ]
         return planes[0] if len(planes) == 1 else _merged_channels(np.stack(planes, axis=-1))
 
     def _samples(self, series: tifffile.TiffPageSeries, number: int) -> np.ndarray:
         """One page as (h, w, samples)."""
+        key = series.keyframe
         if series.is_truncated and series.dataoffset is not None:
             # ImageJ describes only the first page of a very large stack.
-            self._tiff.filehandle.seek(series.dataoffset + number * self._page.nbytes)
-            samples = self._tiff.filehandle.read_array(
-                self._tiff.byteorder + series.dtype.char, self._page.size
-            )
+            self._tiff.filehandle.seek(series.dataoffset + number * key.nbytes)
+            samples = self._tiff.filehandle.read_array(self._tiff.byteorder + series.dtype.char, key.size)
         else:
             page = series[number]
             if (
@@ -84,14 +91,13 @@ class TiffFile:
             ):
                 raise EOFError("the file is cut off")
             samples = page.asarray()
-        if samples.dtype.kind not in "buif" or self._page.imagedepth > 1:
+        if samples.dtype.kind not in "buif" or key.imagedepth > 1:
             raise InputError(f"{self._path}: complex values and volume tiles are not supported")
-        planar, _, height, width, packed = self._page.shaped
+        planar, _, height, width, packed = key.shaped
         samples = samples.reshape(planar, height, width, packed)
         return np.moveaxis(samples[..., 0], 0, -1) if planar > 1 else samples[0]
 
-    def _plain(self, samples: np.ndarray) -> np.ndarray:
-        page = self._page
+    def _plain(self, samples: np.ndarray, page: tifffile.TiffPage) -> np.ndarray:
         if samples.dtype == bool:
             samples = samples.astype(np.uint8)
         full = 1.0 if samples.dtype.kind == "f" else 2**page.bitspersample - 1
@@ -108,11 +114,15 @@ class TiffFile:
         if page.photometric == PHOTOMETRIC.YCBCR and page.compression not in (6, 7):  # JPEG decodes to RGB.
             from PIL import Image
 
-            return np.array(Image.frombytes("YCbCr", self.size, samples.tobytes()).convert("RGB"))
+            return np.array(Image.frombytes("YCbCr", samples.shape[1::-1], samples.tobytes()).convert("RGB"))
         has_alpha = any(page.extrasamples)
         if page.photometric == PHOTOMETRIC.MINISBLACK and not has_alpha and samples.shape[2] > 1:
             return _merged_channels(samples)
         return without_alpha(samples)
+
+    def hyperstack_shape(self) -> tuple[int, int]:
+        metadata = self._tiff.imagej_metadata or {}
+        return int(metadata.get("channels", 1)), int(metadata.get("slices", 1))
 
     def pixel_size(self) -> tuple[float, str] | None:
         if self._tiff.is_ome:

@@ -14,7 +14,7 @@ from covcascade.io.files import reading, suffix_of
 from covcascade.io.overwrite import writing
 from covcascade.io.pictures import check_pixel_limit
 
-_CODECS = {".webm": "libvpx-vp9", ".avi": "mpeg4", ".wmv": "wmv2"}
+_CODECS = {".webm": "libvpx-vp9", ".wmv": "wmv2"} | dict.fromkeys((".avi", ".mpg", ".mpeg", ".mts"), "mpeg4")
 
 
 @contextmanager
@@ -30,14 +30,23 @@ def _video_stream(path: str | Path) -> Iterator[Any]:
 
 
 def _decoded_frames(stream: Any) -> Iterator[Any]:
-    packet_count = 0
-    for packet in stream.container.demux(stream):
+    """FFmpeg ends a cut-off file without an error, so the time reached is held against the header's."""
+    container, reached, has_frames = stream.container, 0.0, False
+    for packet in container.demux():
+        if (time := packet.dts if packet.pts is None else packet.pts) is not None:
+            reached = max(reached, float((time + (packet.duration or 0)) * packet.time_base))
+        if packet.stream.index != stream.index:
+            continue
         if packet.is_corrupt:
             raise EOFError("the file is damaged or cut off")
-        packet_count += packet.size > 0
-        yield from packet.decode()
-    if not packet_count:
+        for frame in packet.decode():
+            has_frames = True
+            yield frame
+    if not has_frames:
         raise EOFError("it has no frames")
+    states_length = container.format.name.startswith(("matroska", "mov"))
+    if states_length and reached < (container.duration or 0) / 1e6 - 1:
+        raise EOFError("the file is cut off")
 
 
 def _upright_rgb(frame: Any) -> np.ndarray:
@@ -85,8 +94,10 @@ def video_writer(path: str | Path, rate: float) -> Iterator[Callable[[np.ndarray
                     even = np.pad(frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)], "edge")
                     if next(numbers) == 0:
                         stream.height, stream.width = even.shape[:2]
-                        if codec != "libx264":  # The others default to a very low fixed rate.
-                            stream.bit_rate = int(even.size * rate / 12)
+                        if (
+                            stream.codec_context.name != "libx264"
+                        ):  # The others default to a very low fixed rate.
+                            stream.bit_rate = max(int(even.size * rate / 12), 200_000)
                     container.mux(stream.encode(av.VideoFrame.from_ndarray(even, format="rgb24")))
 
                 yield write

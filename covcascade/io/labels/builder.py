@@ -10,7 +10,7 @@ from pathlib import Path
 import numpy as np
 
 from covcascade.errors import InputError
-from covcascade.io.files import VIDEO_SUFFIXES, natural_order, suffix_of
+from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, natural_order, suffix_of
 from covcascade.io.images import read_image
 from covcascade.io.video import read_video_frame
 from covcascade.scenes import LabelledSet, Scene
@@ -24,8 +24,8 @@ Corners = Sequence[float]
 
 def bounds_of(points: Sequence[Sequence[float]] | np.ndarray) -> Corners:
     """The box around (n, 2) points."""
-    array = np.asarray(points, float).reshape(-1, 2)
-    return (*array.min(axis=0), *array.max(axis=0))
+    pairs = np.asarray(points, float).reshape(-1, 2)
+    return (*pairs.min(axis=0), *pairs.max(axis=0))
 
 
 def circle_bounds(x: float, y: float, radius: float) -> Corners:
@@ -50,8 +50,10 @@ def scene_loader(
 def distinct_names(paths: Sequence[Path]) -> list[str]:
     """Each path from the folder that they all share, so that equal file names stay apart."""
     absolute = [os.path.abspath(path) for path in paths]
-    shared = os.path.commonprefix([os.path.dirname(path) + os.sep for path in absolute])
-    return [path[shared.rfind(os.sep) + 1 :].replace(os.sep, "/") for path in absolute]
+    folders = {os.path.dirname(path) for path in absolute}
+    one_drive = len({os.path.splitdrive(folder)[0] for folder in folders}) == 1
+    shared = os.path.join(os.path.commonpath(list(folders)), "") if one_drive else ""
+    return [path.removeprefix(shared).replace(os.sep, "/") for path in absolute]
 
 
 @dataclass
@@ -100,6 +102,13 @@ class SetBuilder:
     def note(self, problem: str, place: str | Path) -> None:
         """Record something mended or left out. Each kind becomes one line, with its count."""
         self._notes.setdefault(problem, []).append(str(place))
+
+    def note_unlabelled(self, folder: Path, besides: Iterable[Path] = ()) -> None:
+        """With one label file an image, an image without one may hold anything, so it is no background."""
+        labelled = {os.path.abspath(path) for path in [*besides, *(image.path for image in self._images)]}
+        for path in list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else ():
+            if os.path.abspath(path) not in labelled:
+                self.note("left out an image that has no label file", path.name)
 
     def build(self) -> LabelledSet:
         if not self._images:

@@ -65,7 +65,7 @@ def read_coco(path: Path, document: Document) -> LabelledSet:
         if image.id in numbers:
             raise InputError(f"{path}: two images have the id {image.id!r}")
         size = stated_size(image.width, image.height)
-        number = builder.add_image(finder.require(image.file_name), size, None, image.file_name, image.id)
+        number = builder.add_image(finder.locate(image.file_name), size, None, image.file_name, image.id)
         numbers[image.id] = number
     numbers_by_text = {str(image_id): number for image_id, number in numbers.items()}
     for annotation in document.annotations:
@@ -105,7 +105,7 @@ def read_coco_results(path: Path, results: list[Result]) -> LabelledSet:
         result.category_id: result.category_name.strip() or str(result.category_id) for result in results
     }
     builder, finder = SetBuilder(path, (names[number] for number in sorted(names))), ImageFinder(path)
-    files = {name: finder.require(name) for name in dict.fromkeys(result.file_name for result in results)}
+    files = {name: finder.locate(name) for name in dict.fromkeys(result.file_name for result in results)}
     for result in results:
         image = builder.add_image(files[result.file_name], stated_size(*result.image_size), result.frame)
         x, y, width, height = result.bbox

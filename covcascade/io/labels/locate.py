@@ -3,6 +3,7 @@
 import os
 import unicodedata
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
 from pathlib import Path, PurePosixPath
 
@@ -20,8 +21,10 @@ def _folded(name: str) -> str:
 class ImageFinder:
     """Resolves the names in one label file or folder, whatever the working directory is."""
 
-    def __init__(self, labels: Path) -> None:
+    def __init__(self, labels: Path, excluded: Iterable[Path] = ()) -> None:
+        self._excluded = set(map(os.path.abspath, excluded))
         self._labels = labels
+        self._by_folder: dict[Path, dict[str, list[Path]]] = {}
         self._folder = labels if labels.is_dir() else labels.parent
         self._parent = Path(os.path.normpath(self._folder / ".."))
         # COCO keeps annotations/instances_val.json beside val/.
@@ -45,33 +48,59 @@ class ImageFinder:
         candidates = self._by_stem.get(wanted.stem if has_suffix else wanted.name, [])
         if has_suffix:
             candidates = [path for path in candidates if suffix_of(path) == wanted.suffix] or candidates
+        if (
+            wanted.parent.name in self._folder_names
+        ):  # Its folder is here, so a namesake elsewhere is another image.
+            candidates = [
+                path for path in candidates if _folded(path.absolute().parent.name) == wanted.parent.name
+            ]
         return self._closest(candidates, wanted.parent.parts, beside, stated)
 
-    def require(self, stated: str, beside: Path | None = None) -> Path:
-        path = self.find(stated, beside)
-        if path is None:
-            raise InputError(f"{beside or self._labels}: cannot find its image {stated[:200]!r}")
-        return path
+    def locate(self, stated: str, beside: Path | None = None) -> Path:
+        """As `find`, but a missing image gets the path where it should be, for `read_labels` to report."""
+        if not stated.strip() or "\0" in stated:
+            raise InputError(f"{beside or self._labels}: an image in it has no file name")
+        return self.find(stated, beside) or (
+            beside.parent if beside else self._folder
+        ) / stated.strip().replace("\\", "/")
 
     def paired_with(self, label_file: Path, stem: str | None = None) -> Path | None:
-        """The image that has the name of a label file."""
+        """The image that has the name of a label file: beside it if there is one, else nearby."""
         stem = _folded(label_file.stem if stem is None else stem)
-        candidates = self._by_stem.get(stem) or [
-            path for path in self._by_stem.get(os.path.splitext(stem)[0], []) if _folded(path.name) == stem
+        folder = label_file.parent
+        if folder not in self._by_folder:
+            self._by_folder[folder] = self._indexed(folder.glob("*"))
+        # An image elsewhere that has such a label file beside it belongs to that one.
+        candidates = _named(self._by_folder[folder], stem) or [
+            path
+            for path in _named(self._by_stem, stem)
+            if path.name == label_file.name or not path.with_name(label_file.name).exists()
         ]
         return self._closest(candidates, (), label_file, stem)
 
+    def image_of(self, label_file: Path) -> Path:
+        """As `paired_with`, but a missing image gets a path that names it."""
+        return self.paired_with(label_file) or label_file.with_suffix(".*")
+
+    def _indexed(self, paths: Iterable[Path]) -> dict[str, list[Path]]:
+        images = defaultdict(list)
+        for key, path in {os.path.abspath(path): path for path in paths}.items():
+            if suffix_of(key) in IMAGE_SUFFIXES and key not in self._excluded:
+                images[_folded(path.stem)].append(path)
+        return dict(images)
+
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:
-        images: dict[str, dict[str, Path]] = defaultdict(dict)
-        for home in self._homes:
-            if home != self._parent:  # The parent may be anything, such as a home folder.
-                for path in list_files(home, IMAGE_SUFFIXES, strict=False):
-                    images[_folded(path.stem)].setdefault(os.path.abspath(path), path)
-        for path in self._parent.glob("*"):
-            if suffix_of(path) in IMAGE_SUFFIXES and _folded(path.stem) not in images:
-                images[_folded(path.stem)][os.path.abspath(path)] = path
-        return {stem: list(paths.values()) for stem, paths in images.items()}
+        # The parent may be anything, such as a home folder, so it is not searched in depth.
+        homes = [home for home in self._homes if home != self._parent]
+        below = (path for home in homes for path in list_files(home, IMAGE_SUFFIXES, strict=False))
+        return self._indexed(self._parent.glob("*")) | self._indexed(below)
+
+    @cached_property
+    def _folder_names(self) -> set[str]:
+        return {
+            _folded(path.absolute().parent.name) for paths in self._by_stem.values() for path in paths
+        } - {""}
 
     def _closest(
         self, candidates: list[Path], folders: tuple[str, ...], beside: Path | None, stated: str
@@ -99,3 +128,9 @@ class ImageFinder:
 def _shared_ending(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     pairs = list(zip(reversed(first), reversed(second), strict=False))
     return next((count for count, (a, b) in enumerate(pairs) if _folded(a) != _folded(b)), len(pairs))
+
+
+def _named(images: dict[str, list[Path]], name: str) -> list[Path]:
+    """The images with this stem, or with this whole name, as in a.tif.zip for a.tif."""
+    namesakes = images.get(os.path.splitext(name)[0], [])
+    return images.get(name) or [path for path in namesakes if _folded(path.name) == name]

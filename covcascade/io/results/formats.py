@@ -8,10 +8,14 @@ from covcascade.errors import InputError
 from covcascade.io.files import suffix_of
 from covcascade.io.overwrite import check_writable
 from covcascade.io.results.coco import write_coco
+from covcascade.io.results.folder import FolderFormat, check_folder, write_folder
+from covcascade.io.results.imagej import ImageJ
+from covcascade.io.results.labelme import Labelme
 from covcascade.io.results.record import ImageResult
 from covcascade.io.results.table import write_csv
+from covcascade.io.results.yolo import Yolo
 
-FOLDER_FORMATS = ("yolo", "labelme", "imagej")
+FOLDER_FORMATS: dict[str, FolderFormat] = {"yolo": Yolo(), "labelme": Labelme(), "imagej": ImageJ()}
 RESULT_FORMATS = ("coco", "csv", *FOLDER_FORMATS)
 
 
@@ -43,6 +47,8 @@ def check_output(
         result_format(path, format)
     if path is not None:
         check_writable(path, protected, folder=format in FOLDER_FORMATS)
+        if format in FOLDER_FORMATS:
+            check_folder(Path(path), FOLDER_FORMATS[format])
 
 
 def write_results(
@@ -61,3 +67,5 @@ def write_results(
         write_csv(None if output is None else Path(output), results)
     elif format == "coco":
         write_coco(Path(output), results, category_ids or {})
+    else:
+        write_folder(Path(output), results, FOLDER_FORMATS[format])
