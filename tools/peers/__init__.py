@@ -1,0 +1,1 @@
+"""The detectors that the benchmark compares covcascade with."""

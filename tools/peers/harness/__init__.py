@@ -1,0 +1,1 @@
+"""Training, scoring and timing under the same rules for every detector."""
