@@ -1,7 +1,9 @@
 """PNG, JPEG, BMP, PNM and WebP files."""
 
 import re
+import struct
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -34,8 +36,12 @@ class BitmapFile:
         self._signature = signature
         self._image = _DECODERS[signature](file)
         self.size = self._image.size
-        # The base class's method reads the header only; PNG's own decodes all the pixels.
-        self.orientation = Image.Image.getexif(self._image).get(_ORIENTATION_TAG, 1)
+        self.orientation = 1
+        with suppress(
+            SyntaxError, struct.error
+        ):  # Viewers show a photo whose EXIF is damaged as it is stored.
+            # The base class's method reads the header only; PNG's own decodes all the pixels.
+            self.orientation = Image.Image.getexif(self._image).get(_ORIENTATION_TAG, 1)
 
     def frame(self, index: int, raw: bool = False) -> np.ndarray:
         image = self._image

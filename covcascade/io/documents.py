@@ -70,18 +70,17 @@ def read_json(path: Path, schema: Any) -> Any:
 def read_xml(path: Path) -> ElementTree.Element:
     """The root element, with tags and attribute names in lower case and without namespaces."""
     content = _read_filled(path, MAX_XML_BYTES).lstrip()
-    depth = count = 0
+    if content.count(b"<") - content.count(b"</") > MAX_XML_ELEMENTS:
+        raise InputError(f"{path}: it is over the limit of {MAX_XML_ELEMENTS:,} XML elements")
+    depth = 0
     with reading(path, "XML labels"):
         for event, element in ElementTree.iterparse(io.BytesIO(content), ("start", "end")):
             if event == "end":
                 depth -= 1
                 continue
             depth += 1
-            count += 1
             if depth > MAX_XML_DEPTH:
                 raise RecursionError
-            if count > MAX_XML_ELEMENTS:
-                raise InputError(f"{path}: it is over the limit of {MAX_XML_ELEMENTS:,} XML elements")
             element.tag = element.tag.rpartition("}")[2].lower()
             element.attrib = {name.lower(): value for name, value in element.items()}
         return element

@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -31,7 +31,7 @@ def reading(path: str | Path, kind: str) -> Iterator[None]:
     except FileNotFoundError:
         raise InputError(f"{path}: no such file or folder") from None
     except MemoryError:
-        raise InputError(f"{path}: there is not enough memory to read it") from None
+        raise InputError(f"{path}: there is not enough memory to read it, or it is damaged") from None
     except RecursionError:
         raise InputError(f"{path}: it is nested too deeply to be {kind}") from None
     except UnicodeDecodeError:
@@ -69,6 +69,15 @@ def list_files(folder: Path, suffixes: Collection[str], strict: bool = True) -> 
     return sorted(found, key=natural_order)
 
 
+def files_in(folder: str | Path) -> set[str]:
+    """The names of the files in one folder; none if it cannot be listed."""
+    try:
+        with os.scandir(folder) as entries:
+            return {entry.name for entry in entries if entry.is_file()}
+    except (OSError, ValueError):
+        return set()
+
+
 def list_images(path: Path) -> list[Path]:
     """The images in a folder, or the one image that `path` is."""
     if not path.exists():
@@ -77,3 +86,12 @@ def list_images(path: Path) -> list[Path]:
     if not found:
         raise InputError(f"{path}: there are no images in this folder")
     return found
+
+
+def distinct_names(paths: Sequence[Path]) -> list[str]:
+    """Each path from the folder that they all share, so that equal file names stay apart."""
+    absolute = [os.path.abspath(path) for path in paths]
+    folders = {os.path.dirname(path) for path in absolute}
+    one_drive = len({os.path.splitdrive(folder)[0] for folder in folders}) == 1
+    shared = os.path.join(os.path.commonpath(list(folders)), "") if one_drive else ""
+    return [path.removeprefix(shared).replace(os.sep, "/") for path in absolute]

@@ -8,9 +8,15 @@ from pathlib import Path
 import numpy as np
 
 from covcascade.errors import InputError
-from covcascade.io.files import IMAGE_SUFFIXES, LABEL_SUFFIXES, VIDEO_SUFFIXES, list_files, suffix_of
+from covcascade.io.files import (
+    IMAGE_SUFFIXES,
+    LABEL_SUFFIXES,
+    VIDEO_SUFFIXES,
+    distinct_names,
+    list_files,
+    suffix_of,
+)
 from covcascade.io.images import frame_count, read_frames
-from covcascade.io.labels.builder import distinct_names
 from covcascade.io.video import read_video
 
 

@@ -65,6 +65,7 @@ def test_files_past_the_limits_are_refused_under_a_memory_cap(tmp_path):
         samples.write(tmp_path / "laughs.xml", f'<!DOCTYPE a [<!ENTITY e0 "ha">{entities}]><a>&e10;</a>')
     ] = "limit"
     causes[samples.write(tmp_path / "wide.csv", "," * 5_000_000)] = "over the limit"
+    causes[samples.write(tmp_path / "long.xml", "<a>" + "<b/>" * 2_000_001)] = "over the limit"
     with zipfile.ZipFile(tmp_path / "bomb.zip", "w") as archive:
         archive.writestr("a.roi", b"")
         archive.infolist()[0].file_size = 1 << 30

@@ -157,6 +157,11 @@ def test_a_missing_empty_or_cut_off_image_is_named_in_one_line(tmp_path, suffix,
         read_image(path)
 
 
+def test_damaged_exif_does_not_cost_the_picture(tmp_path):
+    Image.fromarray(RGB).save(tmp_path / "a.png", exif=b"Exif\0\0not a directory")
+    assert_reads(tmp_path / "a.png", RGB)
+
+
 def test_threads_read_the_same_pixels(tmp_path):
     paths = [tmp_path / "a.tif", tmp_path / "a.png"]
     for path in paths:

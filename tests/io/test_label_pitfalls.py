@@ -127,6 +127,14 @@ def test_coco_in_its_official_layout(tmp_path):
     assert contents(read_labels(write(tmp_path / "annotations" / "instances_val2017.json", text))) == truth()
 
 
+def test_roboflows_parent_category_is_no_class(tmp_path):
+    save_images(tmp_path / "images")
+    document = json.loads(samples.coco(tmp_path).read_text())
+    children = [item | {"supercategory": "cells"} for item in document["categories"]]
+    document["categories"] = [{"id": 0, "name": "cells", "supercategory": "none"}, *children]
+    assert read_labels(write(tmp_path / "set.json", json.dumps(document))).class_names == ("red", "white")
+
+
 def test_two_whole_sets_in_a_folder_are_not_guessed_between(tmp_path):
     save_images(tmp_path / "images")
     shutil.copy(samples.coco(tmp_path), tmp_path / "other.json")

@@ -10,7 +10,14 @@ from pathlib import Path
 import numpy as np
 
 from covcascade.errors import InputError
-from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, natural_order, suffix_of
+from covcascade.io.files import (
+    IMAGE_SUFFIXES,
+    VIDEO_SUFFIXES,
+    distinct_names,
+    list_files,
+    natural_order,
+    suffix_of,
+)
 from covcascade.io.images import read_image
 from covcascade.io.video import read_video_frame
 from covcascade.scenes import LabelledSet, Scene
@@ -47,16 +54,7 @@ def scene_loader(
     return partial(read_image, path, frame or 0, size)
 
 
-def distinct_names(paths: Sequence[Path]) -> list[str]:
-    """Each path from the folder that they all share, so that equal file names stay apart."""
-    absolute = [os.path.abspath(path) for path in paths]
-    folders = {os.path.dirname(path) for path in absolute}
-    one_drive = len({os.path.splitdrive(folder)[0] for folder in folders}) == 1
-    shared = os.path.join(os.path.commonpath(list(folders)), "") if one_drive else ""
-    return [path.removeprefix(shared).replace(os.sep, "/") for path in absolute]
-
-
-@dataclass
+@dataclass(slots=True)
 class _Image:
     path: Path
     frame: int | None

@@ -31,6 +31,7 @@ class Annotation(msgspec.Struct, gc=False):
 class Category(msgspec.Struct, gc=False):
     id: int
     name: str | int = ""
+    supercategory: Any = None
 
 
 class Result(msgspec.Struct, gc=False):
@@ -55,8 +56,14 @@ class Document(msgspec.Struct):
 def read_coco(path: Path, document: Document) -> LabelledSet:
     if document.images is None:
         raise InputError(f"{path}: it is neither COCO nor labelme: it has no 'images' and no 'shapes'")
-    names = {category.id: str(category.name).strip() or str(category.id) for category in document.categories}
     used = {annotation.category_id for annotation in document.annotations}
+    # Roboflow lists the classes' parent as a category of its own.
+    parents = {str(item.supercategory) for item in document.categories if item.id in used}
+    names = {
+        item.id: str(item.name).strip() or str(item.id)
+        for item in document.categories
+        if item.id in used or item.name not in parents
+    }
     undeclared = sorted(used - names.keys())
     names |= {number: DEFAULT_CLASS if len(used) == 1 and not names else str(number) for number in undeclared}
     builder, finder = SetBuilder(path, names.values()), ImageFinder(path)
@@ -92,7 +99,7 @@ def _corners(path: Path, annotation: Annotation) -> Corners:
 
 
 def _with_category_ids(labelled: LabelledSet, names: dict[int, str], used: set[int]) -> LabelledSet:
-    # Roboflow repeats a class's name for an unused parent category, so an id in use wins.
+    # Where two categories share a name, an id in use wins.
     ids = {names[number].casefold(): number for number in sorted(names, key=used.__contains__)}
     return replace(labelled, category_ids=tuple(ids.get(name.casefold(), 1) for name in labelled.class_names))
 

@@ -4,13 +4,14 @@ import itertools
 import os
 from collections.abc import Callable
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 
 import msgspec
 
 from covcascade.errors import InputError
 from covcascade.io.documents import read_json, read_lines, read_xml
-from covcascade.io.files import IMAGE_SUFFIXES, LABEL_SUFFIXES, list_files, reading, suffix_of
+from covcascade.io.files import IMAGE_SUFFIXES, LABEL_SUFFIXES, files_in, list_files, reading, suffix_of
 from covcascade.io.labels import coco, crops, dlib, imagej, labelme, masks, opencv, table, voc, yolo
 from covcascade.io.labels.splits import of_split, split_folder
 from covcascade.scenes import LabelledSet
@@ -37,11 +38,19 @@ def read_labels(path: str | Path, split: str = "train", check_images: bool = Tru
         path.stat()
         labelled = _read_folder(path, split) if path.is_dir() else _read_file(path, split)
     if check_images:
-        missing = [scene.path for scene in labelled.scenes if not os.path.isfile(scene.path or "")]
-        if missing:
-            others = f", nor {len(missing) - 1:,} more" if missing[1:] else ""
-            raise InputError(f"{path}: cannot find its image {str(missing[0])[-300:]!r}{others}")
+        _check_images(path, labelled)
     return labelled
+
+
+def _check_images(source: Path, labelled: LabelledSet) -> None:
+    listing, missing = cache(files_in), []
+    for scene in labelled.scenes:
+        folder, separator, name = str(scene.path).rpartition(os.sep)
+        if name not in listing(folder + separator or ".") and not os.path.isfile(str(scene.path)):
+            missing.append(str(scene.path))
+    if missing:
+        others = f", nor {len(missing) - 1:,} more" if missing[1:] else ""
+        raise InputError(f"{source}: cannot find its image {missing[0][-300:]!r}{others}")
 
 
 def _read_file(path: Path, split: str) -> LabelledSet:

@@ -8,7 +8,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from covcascade.errors import InputError
-from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, suffix_of
+from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, list_files, suffix_of
 
 _IMAGE_FOLDERS = ("images", "Images", "JPEGImages", "img", "imgs", "data")
 
@@ -24,6 +24,7 @@ class ImageFinder:
     def __init__(self, labels: Path, excluded: Iterable[Path] = ()) -> None:
         self._excluded = set(map(os.path.abspath, excluded))
         self._labels = labels
+        self._listings: dict[tuple[str, Path | None], list[tuple[Path, set[str]]]] = {}
         self._by_folder: dict[Path, dict[str, list[Path]]] = {}
         self._folder = labels if labels.is_dir() else labels.parent
         self._parent = Path(os.path.normpath(self._folder / ".."))
@@ -40,9 +41,10 @@ class ImageFinder:
     def find(self, stated: str, beside: Path | None = None) -> Path | None:
         """The file at a stated path, or else the nearby image whose path ends most like it."""
         name = stated.strip().replace("\\", "/")
-        for home in self._homes if beside is None else [beside.parent, *self._homes]:
-            if os.path.isfile(f"{home}/{name}" if name[:1] != "/" and name[1:2] != ":" else name):
-                return Path(os.path.normpath(home / name)) if ".." in name else home / name
+        folder_name, slash, file_name = name.rpartition("/")
+        for folder, files in self._places(folder_name + slash, beside and beside.parent):
+            if file_name in files:
+                return folder / file_name
         wanted = PurePosixPath(_folded(name))
         has_suffix = suffix_of(name) in IMAGE_SUFFIXES | VIDEO_SUFFIXES
         candidates = self._by_stem.get(wanted.stem if has_suffix else wanted.name, [])
@@ -55,6 +57,16 @@ class ImageFinder:
                 path for path in candidates if _folded(path.absolute().parent.name) == wanted.parent.name
             ]
         return self._closest(candidates, wanted.parent.parts, beside, stated)
+
+    def _places(self, folder_name: str, first_home: Path | None) -> list[tuple[Path, set[str]]]:
+        """Where a stated folder may be, with the files there. One listing is faster than a check a file."""
+        if (folder_name, first_home) not in self._listings:
+            homes = [first_home, *self._homes] if first_home else self._homes
+            folders = [Path(os.path.normpath(home / folder_name)) for home in homes]
+            self._listings[folder_name, first_home] = [
+                (path, files_in(path)) for path in dict.fromkeys(folders)
+            ]
+        return self._listings[folder_name, first_home]
 
     def locate(self, stated: str, beside: Path | None = None) -> Path:
         """As `find`, but a missing image gets the path where it should be, for `read_labels` to report."""
