@@ -1,0 +1,1 @@
+"""A trained model: its stages, scanning, merging and the model file."""

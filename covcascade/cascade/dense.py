@@ -1,0 +1,248 @@
+"""The dense scan: boosted trees on shared cell maps, with a running score that rejects after each tree."""
+
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from covcascade.cascade.grid import Layer
+from covcascade.descriptors.cell_maps import (
+    BORDER,
+    CHANNELS,
+    MAP_COLUMNS,
+    MAP_ROWS,
+    PITCH,
+    PLANE,
+    fill_maps,
+    map_buffers,
+)
+from covcascade.imaging.pyramid import Pyramids
+from covcascade.imaging.windows import make_windows
+from covcascade.parallel import spans
+from covcascade.records import record, require, require_array
+from covcascade.simd import (
+    WIDTH,
+    Lanes,
+    any_lane,
+    inline,
+    kernel,
+    load,
+    padded,
+    splat,
+    store,
+    where,
+    workspace,
+)
+
+REJECTED = -1e30
+FORKS, LEAVES = 7, 8
+MAX_WINDOW_CELLS = 96
+
+
+@record
+class Trees:
+    """Trees of depth 3. Fork k leads to fork 2k + 2 where its value reaches its cut, else to 2k + 1."""
+
+    values: np.ndarray
+    """(trees, FORKS): which of a window's (channel, row, column) values each fork looks at."""
+    cuts: np.ndarray
+    leaves: np.ndarray
+    floors: np.ndarray
+    """The running score that a window needs after each tree."""
+
+    def __post_init__(self) -> None:
+        count = len(self.floors)
+        require_array(self.values, np.int32, (count, FORKS), "tree forks")
+        require_array(self.cuts, np.float32, (count, FORKS), "tree cuts")
+        require_array(self.leaves, np.float32, (count, LEAVES), "tree leaves")
+        require_array(self.floors, np.float32, (count,), "tree floors")
+        require(count and self.values.min() >= 0, "bad tree forks")
+
+    def score(self, codes: np.ndarray, scores: np.ndarray) -> None:
+        """Carry running `scores` on through these trees, for (values, windows in whole vectors) codes."""
+        trees = (self.values.astype(np.int64) * codes.shape[1], self.cuts, self.leaves, self.floors)
+        _score(codes.reshape(-1), trees, 0, (1, len(scores)), scores)
+
+
+class Tile(NamedTuple):
+    layer: Layer
+    rows: slice
+    columns: slice
+
+
+@record
+class DenseScan:
+    cell: float
+    """A cell's side, which is also the stride, as a part of the window's size."""
+    columns: int
+    rows: int
+    stages: tuple[Trees, ...]
+
+    def __post_init__(self) -> None:
+        require(0.02 <= self.cell <= 1, "bad cell size")
+        require(
+            min(self.columns, self.rows) > 0 and max(self.columns, self.rows) <= MAX_WINDOW_CELLS,
+            "bad window",
+        )
+        require(all(trees.values.max() < self.value_count for trees in self.stages), "bad tree forks")
+
+    @property
+    def value_count(self) -> int:
+        return CHANNELS * self.rows * self.columns
+
+    @cached_property
+    def _places(self) -> np.ndarray:
+        """Where in the maps each value of the first window lies."""
+        channel, row, column = np.indices((CHANNELS, self.rows, self.columns)).reshape(3, -1)
+        return channel * PLANE + (row + BORDER) * PITCH + column + BORDER
+
+    @cached_property
+    def _trees(self) -> tuple[np.ndarray, ...]:
+        values, *rest = (
+            np.concatenate([getattr(trees, name) for trees in self.stages])
+            for name in ("values", "cuts", "leaves", "floors")
+        )
+        return self._places[values], *rest
+
+    def codes(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        """(values, windows in whole vectors): the histogram bins of what the trees would see."""
+        codes = np.zeros((padded(len(windows)), self.value_count), np.uint8)
+        corner = (-self.columns / 2 - BORDER, -self.rows / 2 - BORDER)
+        shape = (self.rows + 2 * BORDER, self.columns + 2 * BORDER)
+        with workspace() as room:
+            plan = (self.cell, corner, shape, map_buffers(room))
+            _codes(pyramids.pixels, pyramids.octaves, windows, plan, self._places, codes)
+        return np.ascontiguousarray(codes.T)
+
+    def tiles(self, layers: list[Layer]) -> list[Tile]:
+        """Pieces of the layers whose maps fit the cache."""
+
+        def split(count: int, room: int) -> list[slice]:
+            most = room - 2 * BORDER - 1
+            return spans(count, -(-count // -(-count // most)))
+
+        return [
+            Tile(layer, rows, columns)
+            for layer in layers
+            for rows in split(layer.rows, MAP_ROWS - self.rows)
+            for columns in split(layer.columns, MAP_COLUMNS - self.columns)
+        ]
+
+    def scan(
+        self, pyramids: Pyramids, tile: Tile, look: np.ndarray | None = None, peaks: bool = True
+    ) -> np.ndarray:
+        """The windows of a tile that pass: with `peaks`, only those that no neighbour outscores.
+
+        `look` is a window whose tint is applied. Tiles overlap by one window, so the result does not
+        depend on where they are cut.
+        """
+        layer, rows, columns = tile
+        origin = make_windows(0, 0, 0) if look is None else look.copy()
+        origin["x"], origin["y"], origin["size"], origin["picture"] = (
+            layer.x,
+            layer.y,
+            layer.size,
+            layer.picture,
+        )
+        top, left = max(rows.start - 1, 0), max(columns.start - 1, 0)
+        scored = (min(rows.stop + 1, layer.rows) - top, min(columns.stop + 1, layer.columns) - left)
+        corner = (left - self.columns / 2 - BORDER, top - self.rows / 2 - BORDER)
+        shape = (scored[0] + self.rows - 1 + 2 * BORDER, scored[1] + self.columns - 1 + 2 * BORDER)
+        own = (rows.start - top, rows.stop - top, columns.start - left, columns.stop - left)
+        with workspace() as room:
+            buffers = map_buffers(room)
+            scores, found = room.floats("scores", PLANE), room.floats("found", PLANE, 2)
+            plan = (self.cell, corner, shape, buffers)
+            count = _scan(
+                pyramids.pixels,
+                pyramids.octaves,
+                origin,
+                plan,
+                self._trees,
+                scored,
+                own,
+                peaks,
+                scores,
+                found,
+            )
+            column, row = found[:count].T.astype(float)
+        windows = origin.repeat(count)
+        windows["x"], windows["y"] = (
+            layer.x + (left + column) * layer.stride,
+            layer.y + (top + row) * layer.stride,
+        )
+        return windows
+
+
+@inline
+def _fork(values: np.ndarray, at: int, trees: tuple, tree: int, fork: int, low: Lanes, high: Lanes) -> Lanes:
+    return where(load(values, at + trees[0][tree, fork]) >= trees[1][tree, fork], high, low)
+
+
+@kernel
+def _score(values: np.ndarray, trees: tuple, pitch: int, shape: tuple[int, int], scores: np.ndarray) -> None:
+    leaves, floors = trees[2], trees[3]
+    for row in range(shape[0]):
+        for at in range(row * pitch, row * pitch + shape[1], WIDTH):
+            score = load(scores, at)
+            for tree in range(len(floors)):
+                a = _fork(values, at, trees, tree, 3, leaves[tree, 0], leaves[tree, 1])
+                b = _fork(values, at, trees, tree, 4, leaves[tree, 2], leaves[tree, 3])
+                c = _fork(values, at, trees, tree, 5, leaves[tree, 4], leaves[tree, 5])
+                d = _fork(values, at, trees, tree, 6, leaves[tree, 6], leaves[tree, 7])
+                low, high = _fork(values, at, trees, tree, 1, a, b), _fork(values, at, trees, tree, 2, c, d)
+                score += _fork(values, at, trees, tree, 0, low, high)
+                alive = score >= floors[tree]
+                score = where(alive, score, REJECTED)
+                if not any_lane(alive):
+                    break
+            store(scores, at, score)
+
+
+@kernel
+def _scan(
+    pixels: np.ndarray,
+    octaves: np.ndarray,
+    origin: np.ndarray,
+    plan: tuple,
+    trees: tuple,
+    scored: tuple[int, int],
+    own: tuple[int, int, int, int],
+    peaks: bool,
+    scores: np.ndarray,
+    found: np.ndarray,
+) -> int:
+    fill_maps(pixels, octaves, origin, *plan)
+    for at in range(0, scored[0] * PITCH, WIDTH):
+        store(scores, at, splat(0))
+    _score(plan[3][3], trees, PITCH, scored, scores)
+    count = 0
+    for row in range(own[0], own[1]):
+        for column in range(own[2], own[3]):
+            at = row * PITCH + column
+            keep = scores[at] > REJECTED / 2
+            if keep and peaks:
+                for y in range(max(row - 1, 0), min(row + 2, scored[0])):
+                    for x in range(max(column - 1, 0), min(column + 2, scored[1])):
+                        other = y * PITCH + x
+                        keep &= scores[other] < scores[at] or (scores[other] == scores[at] and other >= at)
+            if keep:
+                found[count, 0], found[count, 1] = column, row
+                count += 1
+    return count
+
+
+@kernel
+def _codes(
+    pixels: np.ndarray,
+    octaves: np.ndarray,
+    windows: np.ndarray,
+    plan: tuple,
+    places: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    maps = plan[3][3]
+    for number in range(len(windows)):
+        fill_maps(pixels, octaves, windows[number : number + 1], *plan)
+        for value in range(len(places)):
+            out[number, value] = np.uint8(maps[np.uint64(places[value])])

@@ -1,0 +1,64 @@
+"""One LogitBoost classifier of a cascade."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+import numpy as np
+
+from covcascade.descriptors.bank import CHUNK, Bank, Probe
+from covcascade.imaging.pyramid import Pyramids
+from covcascade.parallel import spans
+from covcascade.records import record, require, require_array
+from covcascade.simd import padded, workspace
+from covcascade.simd.linear import add_dot
+
+
+@record
+class Stage:
+    """Each patch of each probe is a weak learner, with its slice of `weights` as the regressor."""
+
+    probes: tuple[Probe, ...]
+    weights: np.ndarray
+    bias: float
+    """The learners' intercepts, less the stage's threshold."""
+
+    def __post_init__(self) -> None:
+        require(self.probes, "a stage needs a learner")
+        require_array(
+            self.weights, np.float32, (sum(probe.length for probe in self.probes),), "stage weights"
+        )
+
+    @property
+    def learner_count(self) -> int:
+        return sum(len(probe.patches) for probe in self.probes)
+
+    @cached_property
+    def _bank(self) -> Bank:
+        return Bank(self.probes)
+
+    def margins(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        """How far above the threshold each window scores. Those below 0 are rejected."""
+        margins = np.full(padded(len(windows)), self.bias, np.float32)
+        with workspace() as room:
+            for part in spans(len(windows), CHUNK):
+                vectors = room.floats("vectors", len(self.weights), padded(part.stop - part.start))
+                self._bank.describe(pyramids, windows[part], vectors, room)
+                add_dot(self.weights, vectors, margins[part.start : padded(part.stop)])
+        return margins[: len(windows)]
+
+
+def run_stages(
+    stages: Sequence[Stage], pyramids: Pyramids, windows: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """How many stages each window passes, and the sum of its margins in those.
+
+    The survivors of each stage are repacked into full vectors for the next.
+    """
+    passed, total = np.zeros(len(windows), int), np.zeros(len(windows))
+    alive = np.arange(len(windows))
+    for stage in stages:
+        margins = stage.margins(pyramids, windows[alive])
+        alive = alive[margins >= 0]
+        passed[alive] += 1
+        total[alive] += margins[margins >= 0]
+    return passed, total

@@ -1,0 +1,1 @@
+"""Patch descriptors: region covariance and region moments."""

@@ -1,0 +1,32 @@
+"""The descriptors that users choose by name."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+from covcascade.descriptors.base import Descriptor
+from covcascade.descriptors.covariance import Covariance
+from covcascade.descriptors.radial import RadialMoments
+from covcascade.imaging.features import FEATURE_SETS, feature_set
+from covcascade.records import require
+
+
+class Entry(NamedTuple):
+    make: Callable[..., Descriptor]
+    features: str
+    """The feature set that it has by default."""
+    has_order: bool
+
+
+DESCRIPTORS = {
+    "covariance": Entry(Covariance, "derivatives", has_order=False),
+    "rm": Entry(RadialMoments, "isotropic", has_order=True),
+}
+
+
+def make_descriptor(name: str, color: str, features: str | None = None, order: int | None = None) -> Descriptor:
+    require(name in DESCRIPTORS, f"the descriptor is one of {', '.join(DESCRIPTORS)}, not {name!r}")
+    entry = DESCRIPTORS[name]
+    features = features or entry.features
+    require(features in FEATURE_SETS, f"the features are one of {', '.join(FEATURE_SETS)}, not {features!r}")
+    require(order is None or entry.has_order, f"{name} has no order")
+    return entry.make(feature_set(features, color), **({} if order is None else {"order": order}))

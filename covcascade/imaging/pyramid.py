@@ -1,0 +1,184 @@
+"""Images as pyramids of packed pixels, which windows of any size are sampled from.
+
+A pixel is one int32: 12 bits of intensity and 10 each of two colour differences, all measured
+between the image's own levels. So one read fetches all channels of two neighbours.
+"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covcascade.imaging.levels import Levels, find_levels
+from covcascade.parallel import ordered_map, spans
+from covcascade.simd import WIDTH, Lanes, clamp, inline, kernel, load, padded, sqrt, store, truncate, where
+
+COLORS = ("gray", "rgb", "lab")
+OCTAVES = 16
+LUMA_RED, LUMA_BLUE = 0.2125, 0.0721
+INTENSITY_STEPS, CHROMA_STEPS, CHROMA_ZERO = 4095, 400, 512
+_STRIP_PIXELS = 2**19
+
+
+@dataclass(frozen=True)
+class Pyramids:
+    """The pyramids of one or more pictures in one buffer, so that a kernel can mix their windows."""
+
+    pixels: np.ndarray
+    octaves: np.ndarray
+    """(pictures, OCTAVES, 4): where each octave starts, its width and height, and its halvings."""
+    shapes: np.ndarray
+    """(pictures, 2): height and width before any halving."""
+    color: str
+
+    def without_octaves_below(self, first: int) -> "Pyramids":
+        """One picture's pyramid, less the detail that no window will look at."""
+        octaves = self.octaves.copy()
+        octaves[:, :first] = octaves[:, first]
+        start = octaves[0, 0, 0]
+        octaves[:, :, 0] -= start
+        return Pyramids(self.pixels[start:].copy(), octaves, self.shapes, self.color) if start else self
+
+
+def build_pyramid(
+    image: np.ndarray, color: str, levels: Levels | None = None, jobs: int | None = 1
+) -> Pyramids:
+    """The pyramid of an image from `as_channels`."""
+    black, white = levels or find_levels(image, jobs)
+    height, width, channels = image.shape
+    octaves, size = [], 0
+    for halvings in range(OCTAVES):
+        octaves.append((size, -(-width >> halvings), -(-height >> halvings), halvings))
+        size += octaves[-1][1] * octaves[-1][2]
+    # Interpolation reads, with weight 0, one row past the end of an octave.
+    pixels = np.empty(size + width + 2, np.int32)
+    pixels[size:] = 0
+    table = np.array(octaves, np.int32)
+    gain = 1 / (white - black) if white > black else 0.0
+    native = image.dtype if image.dtype in (np.uint8, np.uint16, np.float32) else np.float64
+
+    def pack(rows: slice) -> None:
+        values = np.ascontiguousarray(image[rows], native).reshape(-1, width * channels)
+        values.flags.writeable = False  # One compiled version then serves read-only arrays too.
+        line, codes = np.zeros((3, padded(width)), np.float32), np.empty(padded(width), np.int32)
+        out = pixels[rows.start * width : rows.stop * width]
+        _pack(values, channels, black, gain, COLORS.index(color), line, codes, out)
+        _halve(pixels, table[:5], rows.start, rows.stop)
+
+    for _ in ordered_map(pack, spans(height, padded(_STRIP_PIXELS // width + 1)), jobs):
+        pass
+    _halve(pixels, table[4:], 0, int(table[4, 2]))
+    return Pyramids(pixels, table[None], np.array([[height, width]]), color)
+
+
+def join_pyramids(parts: list[Pyramids]) -> Pyramids:
+    """One buffer for all. Empties `parts` as it goes, so that the pixels are never held twice."""
+    ends = np.cumsum([len(part.pixels) for part in parts])
+    octaves = np.concatenate([part.octaves for part in parts])
+    octaves[1:, :, 0] += ends[:-1, None].astype(np.int32)
+    shapes = np.concatenate([part.shapes for part in parts])
+    joined = Pyramids(np.empty(ends[-1], np.int32), octaves, shapes, parts[0].color)
+    for end in ends[::-1]:
+        pixels = parts.pop().pixels
+        joined.pixels[end - len(pixels) : end] = pixels
+    return joined
+
+
+@inline
+def _linear_light(value: Lanes) -> Lanes:
+    """sRGB's decoding curve, within 2e-5."""
+    curve = 0.0010585 + value * (
+        0.0290463 + value * (0.5457402 + value * (0.5944685 + value * (-0.2233186 + value * 0.0530167)))
+    )
+    return where(value > 0.04045, curve, value * (1 / 12.92))
+
+
+@inline
+def _lab_curve(value: Lanes) -> Lanes:
+    """CIE's cube root with its linear foot, within 2e-5."""
+    root = sqrt(sqrt(value))
+    curve = -0.0195965 + root * (0.5511084 + root * (0.6947530 + root * (-0.2987500 + root * 0.0724996)))
+    return where(value > 0.008856, curve, value * 7.787 + 16 / 116)
+
+
+@inline
+def _lab(red: Lanes, green: Lanes, blue: Lanes) -> tuple[Lanes, Lanes, Lanes]:
+    """L, a and b under D65, each over 100."""
+    red, green, blue = _linear_light(red), _linear_light(green), _linear_light(blue)
+    red, blue = red - green, blue - green
+    x = _lab_curve(green + red * 0.433946 + blue * 0.189824)
+    y = _lab_curve(green + red * 0.212671 + blue * 0.072169)
+    z = _lab_curve(green + red * 0.017757 + blue * 0.872768)
+    return y * 1.16 - 0.16, (x - y) * 5.0, (y - z) * 2.0
+
+
+@inline
+def _code(value: Lanes, steps: int, zero: int, most: int) -> Lanes:
+    # The odd offset keeps ratios of small integers away from rounding ties.
+    return truncate(clamp(value * steps + (zero + 0.49371), 0, most))
+
+
+@kernel
+def _pack(
+    values: np.ndarray,
+    channels: int,
+    black: float,
+    gain: float,
+    color: int,
+    line: np.ndarray,
+    codes: np.ndarray,
+    out: np.ndarray,
+) -> None:
+    width, pitch = values.shape[1] // channels, len(codes)
+    second = pitch if channels == 3 else 0
+    for row in range(len(values)):
+        source = values[row]
+        if channels == 3:
+            for x in range(width):
+                for channel in range(3):
+                    line[channel, x] = (source[np.uint64(3 * x + channel)] - black) * gain
+        else:
+            for x in range(width):
+                line[0, x] = (source[x] - black) * gain
+        for x in range(0, width, WIDTH):
+            red = clamp(load(line, x), 0, 1)
+            green = clamp(load(line, x + second), 0, 1)
+            blue = clamp(load(line, x + 2 * second), 0, 1)
+            if color == 2:
+                intensity, u, v = _lab(red, green, blue)
+            else:
+                intensity = green + (red - green) * LUMA_RED + (blue - green) * LUMA_BLUE
+                u, v = (red - intensity) * color, (blue - intensity) * color
+            code = _code(intensity, INTENSITY_STEPS, 0, INTENSITY_STEPS)
+            code |= _code(u, CHROMA_STEPS, CHROMA_ZERO, 1023) << 12
+            store(codes, x, code | _code(v, CHROMA_STEPS, CHROMA_ZERO, 1023) << 22)
+        target = out[row * width :]
+        for x in range(width):
+            target[x] = codes[x]
+
+
+@inline
+def _mean_of_four(a: np.int32, b: np.int32, c: np.int32, d: np.int32) -> int:
+    mean = 0
+    for shift, bits in ((0, 4095), (12, 1023), (22, 1023)):
+        total = (a >> shift & bits) + (b >> shift & bits) + (c >> shift & bits) + (d >> shift & bits)
+        mean |= (total + 2) >> 2 << shift
+    return mean
+
+
+@kernel
+def _halve(pixels: np.ndarray, octaves: np.ndarray, top: int, bottom: int) -> None:
+    """Carry rows top..bottom of the first octave through the others, by 2×2 means."""
+    for k in range(1, len(octaves)):
+        start, width, height = octaves[k - 1, 0], octaves[k - 1, 1], octaves[k - 1, 2]
+        top, bottom = top // 2, (bottom + 1) // 2
+        for y in range(top, bottom):
+            upper = pixels[start + 2 * y * width :]
+            lower = pixels[start + min(2 * y + 1, height - 1) * width :]
+            out = pixels[octaves[k, 0] + y * octaves[k, 1] :]
+            for x in range(width // 2):
+                left, right = np.uint64(2 * x), np.uint64(2 * x + 1)
+                out[x] = _mean_of_four(upper[left], upper[right], lower[left], lower[right])
+            if width % 2:
+                out[width // 2] = _mean_of_four(
+                    upper[width - 1], upper[width - 1], lower[width - 1], lower[width - 1]
+                )

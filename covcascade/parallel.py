@@ -1,0 +1,54 @@
+"""Spreading work over threads. The kernels release the GIL, so threads use every core."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator, Sized
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
+from typing import TypeVar
+
+from covcascade.errors import InputError
+
+Item = TypeVar("Item")
+Result = TypeVar("Result")
+
+
+@cache
+def _usable_cores() -> int:
+    from joblib import cpu_count  # Knows of affinity masks and container quotas.
+
+    return cpu_count()
+
+
+def thread_count(jobs: int | None) -> int:
+    """The threads that `jobs` asks for: None and -1 mean one a core."""
+    if jobs is None or jobs == -1:
+        return _usable_cores()
+    if jobs < 1:
+        raise InputError(f"jobs must be at least 1, not {jobs}")
+    return jobs
+
+
+def ordered_map(
+    function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None
+) -> Iterator[Result]:
+    """Like `map`, on threads, with at most a few results waiting for each thread."""
+    threads = thread_count(jobs)
+    if threads == 1 or (isinstance(items, Sized) and len(items) < 2):
+        yield from map(function, items)
+        return
+    pool = ThreadPoolExecutor(threads)
+    waiting: deque[Future[Result]] = deque()
+    try:
+        for item in items:
+            waiting.append(pool.submit(function, item))
+            if len(waiting) > 2 * threads:
+                yield waiting.popleft().result()
+        while waiting:
+            yield waiting.popleft().result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def spans(count: int, size: int) -> list[slice]:
+    """Consecutive slices of at most `size` that cover `count` items."""
+    return [slice(start, min(start + size, count)) for start in range(0, count, size)]

@@ -1,0 +1,41 @@
+"""The two ways in which functions are compiled. Neither may allocate: callers pass the outputs."""
+
+import zlib
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from numba import njit
+from numba.extending import register_jitable
+
+_OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
+_inlined: set[Callable[..., Any]] = set()
+
+
+def inline(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A piece of a kernel, which any kernel may call."""
+    _inlined.add(function)
+    return register_jitable(forceinline=True, **_OPTIONS)(function)
+
+
+def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A function that Python calls: compiled at first use, cached on disk, run without the GIL."""
+    # Numba's cache watches only the kernel's own file, so name the cache after the pieces too.
+    files = {*Path(__file__).parent.glob("*.py"), *_files_of_pieces(function, set())}
+    function.__qualname__ += f"_{sum(map(_checksum, files)) % 2**32:08x}"
+    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+
+
+def _files_of_pieces(function: Callable[..., Any], seen: set[Path]) -> set[Path]:
+    for piece in [value for value in function.__globals__.values() if callable(value) and value in _inlined]:
+        file = Path(piece.__code__.co_filename)
+        if file not in seen:
+            seen.add(file)
+            _files_of_pieces(piece, seen)
+    return seen
+
+
+@cache
+def _checksum(file: Path) -> int:
+    return zlib.crc32(file.read_bytes())

@@ -1,0 +1,112 @@
+"""The matrix logarithm with one matrix a lane, and no eigendecomposition.
+
+On a bounded range, log x is close to c - sum(w_k / (x + s_k)). So log X is a short sum of shifted
+inverses: no branches, and every lane does the same work.
+
+A matrix is its upper triangle, row by row. `axis` is `tuple(range(d))`: a tuple's length is part of
+its type, so each d gets its own unrolled code.
+"""
+
+import math
+from functools import cache
+
+import numpy as np
+
+from covcascade.simd import Lanes, inline, log, scratch, splat
+
+MAX_SIDE = 10
+MAX_PACKED = MAX_SIDE * (MAX_SIDE + 1) // 2
+_MAX_SQUARE = MAX_SIDE**2
+
+
+@cache
+def fit_poles(count: int, smallest: float) -> np.ndarray:
+    """Rows (s_k, w_k) for eigenvalues from `smallest` to 1 times the trace, then a row (0, c)."""
+    x = np.geomspace(smallest, 1, 400)
+    fits = []
+    for overhang in np.geomspace(0.3, 5, 12):
+        shifts = np.geomspace(smallest / overhang, overhang, count)
+        basis = np.c_[-shifts / (x[:, None] + shifts), np.ones_like(x)]
+        weights = np.linalg.lstsq(basis, np.log(x), rcond=None)[0]
+        poles = np.c_[np.r_[shifts, 0], weights * np.r_[shifts, 1]]
+        fits.append((np.abs(basis @ weights - np.log(x)).max(), poles))
+    return np.ascontiguousarray(min(fits, key=lambda fit: fit[0])[1], np.float32)
+
+
+@inline
+def at(i: int, j: int, side: int) -> int:
+    """The place of entry (i, j) in a packed matrix."""
+    row, column = min(i, j), max(i, j)
+    return row * (2 * side - row - 1) // 2 + column
+
+
+@inline
+def whiten(matrix: Lanes, whitener: np.ndarray, axis: tuple[int, ...]) -> None:
+    """matrix = whitener @ matrix @ whitener, for a symmetric whitener that all lanes share."""
+    side = len(axis)
+    half = scratch(_MAX_SQUARE, matrix[0])
+    for i in range(side):
+        for j in range(side):
+            total = matrix[at(0, j, side)] * whitener[i, 0]
+            for k in range(1, side):
+                total += matrix[at(k, j, side)] * whitener[i, k]
+            half[i * side + j] = total
+    for i in range(side):
+        for j in range(i, side):
+            total = half[i * side] * whitener[j, 0]
+            for k in range(1, side):
+                total += half[i * side + k] * whitener[j, k]
+            matrix[at(i, j, side)] = total
+
+
+@inline
+def _negate_inverse(matrix: Lanes, least_pivot: float, axis: tuple[int, ...]) -> None:
+    """The symmetric sweep operator, in place. Bounding the pivots keeps rounding from dividing by 0."""
+    side = len(axis)
+    column = scratch(MAX_SIDE, matrix[0])
+    for k in range(side):
+        pivot = 1.0 / max(matrix[at(k, k, side)], least_pivot)
+        for i in range(side):
+            column[i] = matrix[at(i, k, side)]
+        for i in range(side):
+            factor = column[i] * pivot
+            for j in range(side):
+                if j >= i and i != k and j != k:
+                    matrix[at(i, j, side)] -= factor * column[j]
+            matrix[at(i, k, side)] = factor
+        matrix[at(k, k, side)] = 0.0 - pivot
+
+
+@inline
+def log_vector(matrix: Lanes, poles: np.ndarray, out: Lanes, axis: tuple[int, ...]) -> Lanes:
+    """out = upper(log matrix), off-diagonals times √2. Returns an estimate of the condition number.
+
+    Eigenvalues below the poles' range are treated as if they lay just under it.
+    """
+    side = len(axis)
+    size = side * (side + 1) // 2
+    shifted = scratch(MAX_PACKED, splat(0))
+    trace, condition = splat(1e-30), splat(0)
+    for i in range(side):
+        trace += matrix[at(i, i, side)]
+    scale = 1.0 / trace
+    for t in range(size):
+        matrix[t] *= scale
+        out[t] = splat(0)
+    for k in range(len(poles) - 1):
+        shift, weight = poles[k, 0], poles[k, 1]
+        for t in range(size):
+            shifted[t] = matrix[t]
+        for i in range(side):
+            shifted[at(i, i, side)] += shift
+        _negate_inverse(shifted, shift, axis)
+        for t in range(size):
+            out[t] += shifted[t] * weight
+        for i in range(side):
+            condition = max(condition, 0.0 - shifted[at(i, i, side)])
+    constant = log(trace) + poles[len(poles) - 1, 1]
+    for i in range(side):
+        out[at(i, i, side)] += constant
+        for j in range(i + 1, side):
+            out[at(i, j, side)] *= math.sqrt(2.0)
+    return condition

@@ -1,0 +1,1 @@
+"""Learning a detector: samples, LogitBoost, mining and the recipes."""

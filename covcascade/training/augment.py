@@ -1,0 +1,55 @@
+"""Random changes to windows that leave their objects what they are."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from covcascade.training.corpus import Corpus
+
+
+def jittered(
+    windows: np.ndarray, rng: np.random.Generator, shift: float | np.ndarray, growth: float | np.ndarray
+) -> np.ndarray:
+    """Moved by up to ±`shift` of their size, and resized by up to ±`growth` in the logarithm."""
+    result = windows.copy()
+    across, down, outward = rng.uniform(-1, 1, (3, len(windows)))
+    result["x"] += across * shift * windows["size"]
+    result["y"] += down * shift * windows["size"]
+    result["size"] *= np.exp(outward * growth)
+    return result
+
+
+@dataclass(frozen=True)
+class Augmentation:
+    turns: bool
+    """Whether objects come at any angle."""
+    invert: bool
+    crops: bool
+
+    def posed(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        count, result = len(windows), windows.copy()
+        result["mirror"] = rng.choice([-1, 1], count)
+        if self.turns:  # Between quarter turns a window would see past a crop's corners.
+            result["angle"] = (
+                rng.integers(0, 4, count) * np.pi / 2 if self.crops else rng.uniform(-np.pi, np.pi, count)
+            )
+        else:
+            result["angle"] = rng.normal(0, 0.08, count)
+        return result
+
+    def tinted(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        count, result = len(windows), windows.copy()
+        # A crop is stretched to its own levels, and has more contrast than it had in its scene.
+        gain = np.exp(rng.normal(-0.5 if self.crops else -0.05, 0.4 if self.crops else 0.25, count))
+        result["gain"] = gain * (rng.choice([-1, 1], count) if self.invert else 1)
+        result["lift"] = rng.normal(0, 0.08, count)
+        coloured = rng.random(count) > 0.08  # So that a colour model copes with grey images.
+        result["saturation"] = coloured * gain * np.exp(rng.normal(0, 0.25, count))
+        result["u_shift"], result["v_shift"] = coloured * rng.normal(0, 0.025, (2, count))
+        return result
+
+
+def draw_objects(corpus: Corpus, rng: np.random.Generator, count: int) -> np.ndarray:
+    """Indices of objects, with rare classes drawn more often than their share."""
+    shares = np.bincount(corpus.objects.classes)[corpus.objects.classes] ** -0.5
+    return rng.choice(len(shares), count, p=shares / shares.sum())

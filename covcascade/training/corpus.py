@@ -1,0 +1,169 @@
+"""A labelled set made ready for training: pictures in memory, clean labels, and a part held back."""
+
+import zlib
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from covcascade.cascade.grid import Search, whole_picture
+from covcascade.imaging.levels import as_channels
+from covcascade.imaging.pyramid import Pyramids, build_pyramid, join_pyramids
+from covcascade.imaging.windows import boxes_of, octave_for, windows_on
+from covcascade.matching import box_centres
+from covcascade.parallel import ordered_map
+from covcascade.records import require
+from covcascade.scenes import LabelledSet, Scene
+from covcascade.training.labels import Boxes
+from covcascade.training.shape import odd_boxes, size_range, window_aspect
+
+MAX_PYRAMID_PIXELS = 450_000_000
+BACKGROUND_IOU = 0.35
+"""A window that overlaps every label less is background."""
+_FINEST_STEP = 1 / 40
+_HELD_PART, _MOST_HELD, _LEAST_TO_HOLD = 0.1, 250, 8
+
+
+@dataclass(frozen=True)
+class Corpus:
+    pyramids: Pyramids
+    all_objects: Boxes
+    ignored: Boxes
+    held_from: np.ndarray
+    """For each picture, the x from which it is held back from the fit: -inf for all of it."""
+    class_names: tuple[str, ...]
+    aspect: float
+    sizes: tuple[float, float]
+    min_size: float
+    crops: bool
+    notes: tuple[str, ...]
+
+    def is_held(self, boxes: np.ndarray, pictures: np.ndarray) -> np.ndarray:
+        return box_centres(boxes)[:, 0] >= self.held_from[pictures]
+
+    @cached_property
+    def objects(self) -> Boxes:
+        """Those that are fitted to."""
+        return self.all_objects.take(~self.is_held(self.all_objects.boxes, self.all_objects.pictures))
+
+    @cached_property
+    def object_windows(self) -> np.ndarray:
+        return windows_on(self.objects.boxes, self.objects.pictures)
+
+    def searches(self) -> list[Search]:
+        """A scan of each picture that is not wholly held back."""
+        pictures = np.flatnonzero(self.held_from > 0).tolist()
+        return [whole_picture(self.pyramids.shapes, picture, self.sizes) for picture in pictures]
+
+    def is_background(self, windows: np.ndarray) -> np.ndarray:
+        """Which windows may serve as negatives."""
+        boxes, pictures = boxes_of(windows, self.aspect), windows["picture"]
+        ignored = self.ignored.overlaps(boxes, pictures)
+        clear = (ignored.iou < BACKGROUND_IOU) & (ignored.inside < 0.5) & ~self.is_held(boxes, pictures)
+        return clear & (self.all_objects.overlaps(boxes, pictures).iou < BACKGROUND_IOU)
+
+    def checksum(self) -> int:
+        total = 0
+        for labels in (self.all_objects, self.ignored):
+            for array in (labels.boxes, labels.pictures, labels.classes):
+                total = zlib.crc32(array.tobytes(), total)
+        return zlib.crc32(self.pyramids.pixels.data, zlib.crc32(self.pyramids.shapes.tobytes(), total))
+
+
+def prepare(labelled: LabelledSet, color: str | None, seed: int, jobs: int | None) -> Corpus:
+    rng = np.random.default_rng(seed)
+    scenes = [labelled.scenes[index] for index in rng.permutation(len(labelled.scenes))]
+    boxes = np.concatenate([np.zeros((0, 4)), *(scene.boxes for scene in scenes)])
+    usable = np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
+    require(usable.any(), f"{labelled.source}: it has no labelled object to learn from")
+    odd = ~usable
+    odd[usable] = odd_boxes(boxes[usable])
+    sizes = size_range(boxes[~odd], labelled.min_size, labelled.crops)
+    pyramids = _load(scenes, color or _choose_color(scenes, jobs), sizes[0], jobs)
+
+    pictures = np.repeat(np.arange(len(scenes)), [len(scene.boxes) for scene in scenes])
+    classes = np.concatenate([_classes(scene) for scene in scenes])
+    loaded = len(pyramids.shapes)
+    kept = ~odd & (pictures < loaded)
+    kept[kept] = _in_frame(boxes[kept], pyramids.shapes[pictures[kept]])
+    require(kept.any(), f"{labelled.source}: none of its boxes lies inside its image")
+    unique = np.unique(np.c_[pictures[kept], boxes[kept]], axis=0, return_index=True)[1]
+    objects = Boxes(boxes[kept][unique], pictures[kept][unique], classes[kept][unique])
+    ignored_boxes = np.concatenate([boxes[odd & usable], *(scene.ignored for scene in scenes)])
+    owners = np.r_[
+        pictures[odd & usable], np.repeat(np.arange(len(scenes)), [len(s.ignored) for s in scenes])
+    ]
+
+    counts = {
+        "Boxes of odd shape or size, taken as ignored regions": odd.sum(),
+        "Boxes outside their image, left out": (~odd & ~kept & (pictures < loaded)).sum(),
+        "Repeated boxes, taken once": kept.sum() - len(objects),
+        "Images left out, at random, to bound memory": len(scenes) - loaded,
+    }
+    return Corpus(
+        pyramids,
+        objects,
+        Boxes(ignored_boxes, owners, np.zeros(len(owners), np.intp)),
+        _hold_back(objects, loaded),
+        labelled.class_names,
+        window_aspect(objects.boxes),
+        sizes,
+        labelled.min_size,
+        labelled.crops,
+        (f"Data: {len(objects)} objects in {loaded} images", *(f"{k}: {n}" for k, n in counts.items() if n)),
+    )
+
+
+def _classes(scene: Scene) -> np.ndarray:
+    return np.asarray(scene.classes, np.intp) if len(scene.classes) else np.zeros(len(scene.boxes), np.intp)
+
+
+def _in_frame(boxes: np.ndarray, shapes: np.ndarray) -> np.ndarray:
+    return ((boxes[:, :2] < shapes[:, ::-1]) & (boxes[:, 2:] > 0)).all(axis=1)
+
+
+def _choose_color(scenes: list[Scene], jobs: int | None) -> str:
+    def colourful(scene: Scene) -> bool:
+        pixels = np.nan_to_num(as_channels(scene.load())[::4, ::4].astype(float), posinf=0, neginf=0)
+        return bool(np.ptp(pixels, axis=2).mean() > 0.1 * pixels.std())
+
+    return "lab" if np.mean(list(ordered_map(colourful, scenes[:16], jobs))) >= 0.25 else "gray"
+
+
+def _load(scenes: list[Scene], color: str, smallest: float, jobs: int | None) -> Pyramids:
+    """As many of the scenes, in order, as fit the memory bound."""
+    first_octave = octave_for(smallest * _FINEST_STEP)
+
+    def build(scene: Scene) -> Pyramids:
+        return build_pyramid(as_channels(scene.load()), color).without_octaves_below(first_octave)
+
+    parts: list[Pyramids] = []
+    total = 0
+    for part in ordered_map(build, scenes, jobs):
+        total += len(part.pixels)
+        if parts and total > MAX_PYRAMID_PIXELS:
+            break
+        parts.append(part)
+    return join_pyramids(parts)
+
+
+def _hold_back(objects: Boxes, picture_count: int) -> np.ndarray:
+    """Whole pictures where there are many, else the right-hand end of each."""
+    held_from = np.full(picture_count, np.inf)
+    if len(objects) < _LEAST_TO_HOLD:
+        return held_from
+    wanted = min(_HELD_PART * len(objects), _MOST_HELD)
+    totals = np.cumsum(np.bincount(objects.pictures, minlength=picture_count))
+    last = int(np.searchsorted(totals, wanted))
+    if len(np.unique(objects.pictures)) >= 8 and totals[last] <= 2.5 * wanted:
+        held_from[: last + 1] = -np.inf
+        return held_from
+    x = box_centres(objects.boxes)[:, 0]
+    owed = 0.5
+    for picture in np.unique(objects.pictures):
+        own = np.sort(x[objects.pictures == picture])
+        owed += len(own) * wanted / len(objects)
+        count = min(int(owed), len(own) - 1)
+        if count and own[-count] > own[0]:
+            held_from[picture], owed = (own[-count] + own[-count - 1]) / 2 + 1e-6, owed - count
+    return held_from

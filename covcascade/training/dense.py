@@ -1,0 +1,152 @@
+"""Training the dense scan: stages of trees, each on the background that the earlier ones let through."""
+
+import dataclasses
+import math
+from collections.abc import Iterator
+
+import numpy as np
+
+from covcascade.cascade.dense import MAX_WINDOW_CELLS, REJECTED, DenseScan, Tile, Trees
+from covcascade.cascade.grid import Grid, Layer, layers_of
+from covcascade.cascade.refining import PER_OCTAVE
+from covcascade.imaging.windows import join_windows, make_windows
+from covcascade.parallel import ordered_map, spans
+from covcascade.simd import padded
+from covcascade.training.augment import Augmentation, draw_objects, jittered
+from covcascade.training.corpus import Corpus
+from covcascade.training.run import Run
+from covcascade.training.trees import fit_trees
+
+STAGES = ((32, 0.12), (96, 0.25), (192, 0.3))
+"""The trees of each stage, and the part of its negatives that it lets through."""
+_OBJECT_CELLS, _MARGIN_CELLS = 6, 2
+_SAMPLES = 20_000
+_MINED_WINDOWS = 8_000_000
+_MOST_LOST = 0.004
+"""The part of the positives that one stage may reject."""
+
+
+def empty_scan(corpus: Corpus) -> DenseScan:
+    root = math.sqrt(corpus.aspect)
+    cells = max(_OBJECT_CELLS, 2 * max(root, 1 / root))
+    margin = -0.4 if corpus.crops else _MARGIN_CELLS
+    columns, rows = (
+        min(max(round(cells * side + 2 * margin), 1), MAX_WINDOW_CELLS) for side in (root, 1 / root)
+    )
+    return DenseScan(1 / cells, columns, rows, ())
+
+
+def object_samples(
+    corpus: Corpus, augmentation: Augmentation, scan: DenseScan, rng: np.random.Generator, count: int
+) -> np.ndarray:
+    """Objects as the scan's nearest window sees them."""
+    drawn = corpus.object_windows[draw_objects(corpus, rng, count)]
+    windows = jittered(drawn, rng, scan.cell * 0.55, math.log(2) / PER_OCTAVE * 0.6)
+    windows["stretch"] = rng.normal(0, 0.04, count)
+    return augmentation.tinted(augmentation.posed(windows, rng), rng)
+
+
+def _shifted_layers(corpus: Corpus, scan: DenseScan, rng: np.random.Generator) -> list[Layer]:
+    layers = []
+    for search in corpus.searches():
+        sizes = (search.sizes[0] * 2 ** (rng.uniform(-0.3, 0.7) / PER_OCTAVE), search.sizes[1] * 1.2)
+        layers += layers_of(
+            search._replace(sizes=sizes), corpus.pyramids.shapes, corpus.aspect, PER_OCTAVE, scan.cell
+        )
+    return layers
+
+
+def survivors(
+    corpus: Corpus,
+    augmentation: Augmentation,
+    scan: DenseScan,
+    rng: np.random.Generator,
+    run: Run,
+    budget: float,
+    peaks: bool,
+) -> np.ndarray:
+    """What passes in scans of about `budget` windows. Small sets are scanned again, rescaled and retinted."""
+
+    def jobs() -> Iterator[tuple[Tile, np.ndarray]]:
+        scanned = 0
+        for _ in range(8):
+            tiles = scan.tiles(_shifted_layers(corpus, scan, rng))
+            looks = augmentation.tinted(make_windows(*np.zeros((3, len(tiles)))), rng)
+            for number in rng.permutation(len(tiles)):
+                tile = tiles[number]
+                yield tile, looks[number : number + 1]
+                scanned += (tile.rows.stop - tile.rows.start + 10) * (
+                    tile.columns.stop - tile.columns.start + 10
+                )
+                if scanned > budget:
+                    return
+
+    batches = list(jobs())
+    found = ordered_map(
+        lambda part: join_windows([scan.scan(corpus.pyramids, *job, peaks) for job in batches[part]]),
+        spans(len(batches), 16),
+        run.jobs,
+    )
+    return join_windows(list(found))
+
+
+def fit_dense_stage(
+    corpus: Corpus,
+    augmentation: Augmentation,
+    scan: DenseScan,
+    effort: float,
+    rng: np.random.Generator,
+    run: Run,
+) -> Trees | None:
+    """The next stage of `scan`, or None if too little background is left to fit one."""
+    tree_count, passing = STAGES[len(scan.stages)]
+    half = padded(int(_SAMPLES * effort))
+    if scan.stages:
+        found = survivors(corpus, augmentation, scan, rng, run, _MINED_WINDOWS * effort, peaks=False)
+        found = found[rng.permutation(len(found))[: 2 * half]]
+    else:
+        grid = Grid(_shifted_layers(corpus, scan, rng))
+        found = grid[rng.integers(0, len(grid), 2 * half)]
+        found = augmentation.tinted(augmentation.posed(found, rng), rng)
+    negatives = found[corpus.is_background(found)][:half]
+    if len(negatives) < (100 if scan.stages else 1):
+        return None
+    positives = object_samples(corpus, augmentation, scan, rng, half)
+    windows = join_windows([positives, np.resize(negatives, half)])
+    codes = np.empty((scan.value_count, 2 * half), np.uint8)
+
+    def describe(part: slice) -> None:
+        codes[:, part] = scan.codes(corpus.pyramids, windows[part])
+
+    list(ordered_map(describe, spans(2 * half, 320), run.jobs))
+    scores = np.zeros(2 * half, np.float32)
+    for trees in scan.stages:
+        dataclasses.replace(trees, floors=np.full_like(trees.floors, REJECTED / 4)).score(codes, scores)
+    # The floors are set on a part of the samples that the trees were not fitted to.
+    spare = np.r_[np.arange(half) % 5 == 0, np.resize(np.arange(len(negatives)) % 5 == 0, half)]
+    signs = np.repeat(np.float32([1, -1]), half)
+    fitted = fit_trees(codes, signs * ~spare, scores, max(round(tree_count * effort), 8), rng)
+    checked = np.resize(np.flatnonzero(spare), padded(spare.sum()))
+    stage, rejected = _with_floors(
+        fitted, np.ascontiguousarray(codes[:, checked]), signs[checked], scores[checked], passing
+    )
+    run.say(
+        f"Stage {len(scan.stages) + 1}: {len(fitted)} trees reject {rejected:.0%} of {len(negatives)} negatives"
+    )
+    return stage
+
+
+def _with_floors(
+    fitted: list[Trees], codes: np.ndarray, signs: np.ndarray, scores: np.ndarray, passing: float
+) -> tuple[Trees, float]:
+    """Join the trees, with floors that thin the negatives steadily down to the part `passing`."""
+    floors = []
+    for number, tree in enumerate(fitted, 1):
+        tree.score(codes, scores)
+        done = number / len(fitted)
+        by_rate = np.quantile(scores[signs < 0], 1 - passing ** math.sqrt(done), method="higher") + 1e-4
+        floors.append(min(by_rate, np.quantile(scores[signs > 0], _MOST_LOST * done, method="lower") - 1e-4))
+    parts = (
+        np.concatenate([getattr(tree, name) for tree in fitted]) for name in ("values", "cuts", "leaves")
+    )
+    return Trees(*parts, np.array(floors, np.float32)), float((scores[signs < 0] < floors[-1]).mean())

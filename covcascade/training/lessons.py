@@ -1,0 +1,112 @@
+"""What the last stage learns from: windows drawn afresh each time, their targets, and the loss."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covcascade.cascade.network import BOX, BOX_UNIT, CLASSES, SCORE, box_axes
+from covcascade.cascade.refining import logistic
+from covcascade.imaging.windows import boxes_of, join_windows, windows_on
+from covcascade.matching import box_centres, box_sizes
+from covcascade.training.augment import Augmentation, draw_objects, jittered
+from covcascade.training.corpus import Corpus
+from covcascade.training.labels import Boxes
+from covcascade.training.shape import log_aspects
+
+_OBJECT_SHARE = 0.4
+_NEAR, _ON = 0.3, 0.65
+"""As a window's IoU with an object rises from the first to the second, its target score goes from 0 to 1."""
+_BOX_WEIGHT = 0.3
+_EASIEST, _HARDEST = 0.02, 0.4
+_STRETCH = 0.06
+_WIDEST = 0.3
+_DOUBT = 1.0
+
+
+class Lesson(NamedTuple):
+    """Each field has one entry a window, along its last axis."""
+
+    windows: np.ndarray
+    source: np.ndarray
+    """The candidate that the window was drawn from, or -1."""
+    score: np.ndarray
+    score_weight: np.ndarray
+    box: np.ndarray
+    """(4, n): shift in x and y, growth and stretch."""
+    box_weight: np.ndarray
+    classes: np.ndarray
+
+    def part(self, part: slice) -> "Lesson":
+        return Lesson(*(field[..., part] for field in self))
+
+
+class Syllabus:
+    """Draws windows around the objects, and from the scan's candidates by how much they mislead."""
+
+    def __init__(self, corpus: Corpus, augmentation: Augmentation, candidates: np.ndarray) -> None:
+        self._corpus, self._augmentation = corpus, augmentation
+        # The best window for each object, so that an unusual shape does not count as a poor fit.
+        objects = corpus.all_objects
+        ideal = boxes_of(windows_on(objects.boxes), corpus.aspect)
+        self._ideal = Boxes(ideal, objects.pictures, np.arange(len(objects)))
+        usable = self._lesson(candidates, np.full(len(candidates), -1)).score_weight > 0
+        self._candidates = join_windows([candidates[usable], corpus.object_windows])
+        self._hardness = np.full(len(self._candidates), _HARDEST / 2)
+
+    def draw(self, rng: np.random.Generator, count: int) -> Lesson:
+        corpus, on_objects = self._corpus, round(count * _OBJECT_SHARE)
+        reach = rng.uniform(0.02, 0.1 if corpus.crops else _WIDEST, on_objects)
+        objects = jittered(
+            corpus.object_windows[draw_objects(corpus, rng, on_objects)], rng, reach, 1.4 * reach
+        )
+        totals = np.cumsum(self._hardness)
+        source = np.searchsorted(
+            totals, (np.arange(count - on_objects) + rng.random()) / (count - on_objects) * totals[-1]
+        )
+        windows = join_windows([objects, jittered(self._candidates[source], rng, 0.08, 0.12)])
+        windows["stretch"] = rng.normal(0, _STRETCH, count)
+        windows = self._augmentation.tinted(self._augmentation.posed(windows, rng), rng)
+        order = rng.permutation(count)
+        return self._lesson(windows[order], np.r_[np.full(on_objects, -1), source][order])
+
+    def errors(self, lesson: Lesson, outputs: np.ndarray) -> np.ndarray:
+        """The loss's gradient at the network's outputs. Notes which candidates are still hard."""
+        errors = np.zeros_like(outputs)
+        belief = logistic(outputs[SCORE])
+        errors[SCORE] = (belief - lesson.score) * lesson.score_weight
+        # Background that looks surely like an object is often one that nobody labelled.
+        errors[SCORE] *= np.where(lesson.box_weight > 0, 1, 1 - (1 - _DOUBT) * belief)
+        axes = box_axes(lesson.windows)
+        misses = np.clip((np.einsum("ijn,jn->in", axes, outputs[BOX]) - lesson.box) / (0.4 * BOX_UNIT), -1, 1)
+        errors[BOX] = np.einsum("ijn,in->jn", axes, misses) * (lesson.box_weight * (_BOX_WEIGHT / BOX_UNIT))
+        if (count := len(self._corpus.class_names)) > 1:
+            logits = outputs[CLASSES : CLASSES + count]
+            odds = np.exp(logits - logits.max(axis=0))
+            truth = np.arange(count)[:, None] == lesson.classes
+            errors[CLASSES : CLASSES + count] = (odds / odds.sum(axis=0) - truth) * lesson.score
+        drawn = lesson.source >= 0
+        source, hardness = lesson.source[drawn], np.clip(np.abs(errors[SCORE, drawn]), _EASIEST, _HARDEST)
+        self._hardness[source] = (self._hardness[source] + hardness) / 2
+        return errors / len(belief)
+
+    def _lesson(self, windows: np.ndarray, source: np.ndarray) -> Lesson:
+        corpus, objects = self._corpus, self._corpus.all_objects
+        boxes, pictures = boxes_of(windows, corpus.aspect), windows["picture"]
+        iou, nearest, _ = self._ideal.overlaps(boxes, pictures)
+        nearest = self._ideal.classes[nearest]
+        ignored = corpus.ignored.overlaps(boxes, pictures)
+        target, near = objects.boxes[nearest], iou > _NEAR
+        unknown = ((ignored.iou > _NEAR) | (ignored.inside > 0.5)) & (iou < np.maximum(ignored.iou, 0.5))
+        usable = ~unknown & ~corpus.is_held(np.where(near[:, None], target, boxes), pictures)
+        widening = np.exp(windows["stretch"])
+        dx, dy = (box_centres(target) - box_centres(boxes)).T / windows["size"]
+        growth = np.log(box_sizes(target) / windows["size"])
+        stretch = (log_aspects(target) - math.log(corpus.aspect)) / 2 - windows["stretch"]
+        score = np.clip((iou - _NEAR) / (_ON - _NEAR), 0, 1)
+        box = np.stack([dx / widening, dy / widening, growth, stretch])
+        box_weight = usable * np.clip((iou - _NEAR) / 0.2, 0, 1)
+        numbers = (score * usable, usable, box, box_weight)
+        return Lesson(
+            windows, source, *(each.astype(np.float32) for each in numbers), objects.classes[nearest]
+        )

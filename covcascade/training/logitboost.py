@@ -1,0 +1,171 @@
+"""Fitting one stage by LogitBoost, with a regressor on one patch's descriptor as the weak learner."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from covcascade.cascade.stage import Stage
+from covcascade.descriptors.bank import Probe
+from covcascade.descriptors.base import Descriptor
+from covcascade.imaging.integrals import Integrator, read_tables
+from covcascade.imaging.pyramid import Pyramids
+from covcascade.imaging.views import View
+from covcascade.imaging.windows import join_windows
+from covcascade.parallel import ordered_map, spans
+from covcascade.simd import WIDTH, padded, workspace
+from covcascade.training.settings import StageRule
+
+Option = tuple[View, Descriptor]
+"""A kind of weak learner that the booster may choose."""
+_MAX_RESPONSE = 4.0
+_RIDGE = 2e-3
+_MEAN_SAMPLES = 256
+_GROUP = 4
+
+
+class Fitted(NamedTuple):
+    stage: Stage
+    kept: float
+    """The part of the positives that pass."""
+    rejected: float
+    """The part of the negatives that don't."""
+
+
+class _Learner(NamedTuple):
+    loss: float
+    option: int
+    patch: np.ndarray
+    reference: np.ndarray
+    weights: np.ndarray
+    bias: float
+    outputs: np.ndarray
+
+
+class _Round(NamedTuple):
+    """The state that all candidates of a round are fitted to."""
+
+    signs: np.ndarray
+    scores: np.ndarray
+    weights: np.ndarray
+    responses: np.ndarray
+    for_mean: np.ndarray
+    """Positives drawn by weight, whose plain Karcher mean stands for the weighted one."""
+
+
+def fit_stage(
+    options: Sequence[Option],
+    pyramids: Pyramids,
+    positives: np.ndarray,
+    negatives: np.ndarray,
+    rule: StageRule,
+    rng: np.random.Generator,
+    jobs: int | None,
+    hurry: Callable[[], bool] = bool,
+) -> Fitted:
+    """Add learners until `rule` is met, or `hurry()` is true."""
+    # Repeats even out the classes and fill whole vectors.
+    half = padded(max(len(positives), len(negatives)))
+    windows = join_windows([np.resize(positives, half), np.resize(negatives, half)])
+    integrals = [_Integrals(option, pyramids, windows, jobs) for option in options]
+    signs, scores = np.repeat(np.float32([1, -1]), half), np.zeros(2 * half, np.float32)
+    learners: list[_Learner] = []
+    while True:
+        state = _start_round(signs, scores, rng)
+        learners.append(_best_learner(integrals, state, rule.candidates, len(learners), rng, jobs))
+        scores = scores + learners[-1].outputs
+        positive = float(np.quantile(scores[:half], 1 - rule.min_detection_rate, method="lower"))
+        negative = float(np.quantile(scores[half:], rule.min_rejection_rate, method="higher"))
+        apart = (np.tanh(positive) - np.tanh(negative)) / 2 >= rule.margin and positive > negative
+        if apart or len(learners) == rule.max_learners or hurry():
+            break
+    threshold = min(negative + 1e-4, positive - 1e-4)
+    passing = scores >= threshold
+    return Fitted(_assemble(options, learners, threshold), passing[:half].mean(), 1 - passing[half:].mean())
+
+
+def _start_round(signs: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> _Round:
+    right = 0.5 + 0.5 * np.tanh(signs * scores)  # p = e^F / (e^F + e^-F) of the true class.
+    weights = np.maximum(right * (1 - right), 1e-6)
+    responses = signs * np.minimum(1 / np.maximum(right, 1e-6), _MAX_RESPONSE)
+    totals = np.cumsum(weights[: len(weights) // 2], dtype=float)
+    for_mean = np.searchsorted(totals, (np.arange(_MEAN_SAMPLES) + rng.random()) / _MEAN_SAMPLES * totals[-1])
+    return _Round(signs, scores, weights / weights.sum(), responses, for_mean)
+
+
+def _best_learner(
+    integrals: list["_Integrals"],
+    state: _Round,
+    candidates: int,
+    turn: int,
+    rng: np.random.Generator,
+    jobs: int | None,
+) -> _Learner:
+    groups = []
+    for number, part in enumerate(spans(candidates, _GROUP), turn):
+        option = number % len(integrals)
+        groups.append((option, integrals[option].view.random_patches(rng, part.stop - part.start)))
+    tried = ordered_map(lambda group: integrals[group[0]].best_of(*group, state), groups, jobs)
+    return min(tried, key=lambda learner: learner.loss)
+
+
+class _Integrals:
+    """The samples' integral images for one option, kept while many patches are tried on them."""
+
+    def __init__(self, option: Option, pyramids: Pyramids, windows: np.ndarray, jobs: int | None) -> None:
+        self.view, self._descriptor = option
+        self._integrator = Integrator(self.view, self._descriptor.averages)
+        self._tables = self._integrator.new_tables(len(windows))
+
+        def fill(part: slice) -> None:
+            with workspace() as room:
+                tables = self._tables[part.start // WIDTH : part.stop // WIDTH]
+                self._integrator.fill_tables(pyramids, windows[part], tables, room)
+
+        list(ordered_map(fill, spans(len(windows), 32 * WIDTH), jobs))
+
+    def best_of(self, option: int, patches: np.ndarray, state: _Round) -> _Learner:
+        descriptor, count = self._descriptor, len(state.signs)
+        lookup = self._integrator.lookup(descriptor.averages, np.vstack([self.view.whole, patches]))
+        with workspace() as room:
+            averages = read_tables(self._tables, lookup, room).reshape(len(patches) + 1, -1, count)
+            drawn = averages[:, :, state.for_mean]
+            references = np.stack(
+                [
+                    descriptor.fit_reference(np.ascontiguousarray(drawn[[0, k + 1]]))
+                    for k in range(len(patches))
+                ]
+            )
+            vectors = room.floats("vectors", len(patches), descriptor.length, count)
+            descriptor.describe(averages, references, vectors)
+            fits = [_regress(each, state) for each in vectors]
+        best = min(range(len(fits)), key=lambda k: fits[k][0])
+        return _Learner(fits[best][0], option, patches[best], references[best], *fits[best][1:])
+
+
+def _regress(vectors: np.ndarray, state: _Round) -> tuple[float, np.ndarray, float, np.ndarray]:
+    """Weighted least squares of the responses, halved: log-loss, weights, bias, outputs. Spoils `vectors`."""
+    roots = np.sqrt(state.weights)
+    centre, level = vectors @ state.weights, float(state.responses @ state.weights)
+    vectors -= centre[:, None]
+    vectors *= roots
+    gram = (vectors @ vectors.T).astype(float)
+    # The ridge follows each number's own spread, and pins those that are constant up to rounding.
+    gram[np.diag_indices_from(gram)] += _RIDGE * gram.diagonal() + 1e-9 * centre**2 + 1e-20
+    weights = (np.linalg.solve(gram, vectors @ (roots * (state.responses - level))) / 2).astype(np.float32)
+    outputs = weights @ vectors / roots + level / 2
+    errors = -2 * state.signs * (state.scores + outputs)
+    loss = float((np.maximum(errors, 0) + np.log1p(np.exp(-np.abs(errors)))).sum())
+    return loss, weights, level / 2 - float(weights @ centre), outputs
+
+
+def _assemble(options: Sequence[Option], learners: list[_Learner], threshold: float) -> Stage:
+    learners = sorted(learners, key=lambda learner: learner.option)
+    probes = []
+    for number, option in enumerate(options):
+        if own := [learner for learner in learners if learner.option == number]:
+            probes.append(
+                Probe(*option, np.stack([o.patch for o in own]), np.stack([o.reference for o in own]))
+            )
+    weights = np.concatenate([learner.weights for learner in learners])
+    return Stage(tuple(probes), weights, sum(learner.bias for learner in learners) - threshold)

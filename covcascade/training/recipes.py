@@ -1,0 +1,47 @@
+"""From a labelled set to a detector, by any recipe."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+from threadpoolctl import threadpool_limits
+
+from covcascade import __version__
+from covcascade.cascade.detector import Detector
+from covcascade.cascade.finder import Finder
+from covcascade.records import require
+from covcascade.scenes import LabelledSet
+from covcascade.training.augment import Augmentation
+from covcascade.training.auto import train_auto
+from covcascade.training.corpus import Corpus, prepare
+from covcascade.training.paper import train_paper
+from covcascade.training.run import Run
+from covcascade.training.threshold import choose_threshold
+from covcascade.training.upright import has_up
+
+RECIPES: dict[str, Callable[[Corpus, Augmentation, Run], Finder]] = {"auto": train_auto, "paper": train_paper}
+
+
+def train_detector(labelled: LabelledSet, run: Run, checkpoint: Path | None) -> Detector:
+    settings = run.settings
+    require(settings.recipe in RECIPES, f"the recipe is one of {', '.join(RECIPES)}, not {settings.recipe!r}")
+    # Threads are ours to spread, and BLAS's own would make sums depend on their number.
+    with threadpool_limits(1):
+        corpus = prepare(labelled, settings.color, settings.seed, run.jobs)
+        run.say(corpus.notes[0])
+        if checkpoint:
+            data = (corpus.checksum(), corpus.class_names, corpus.sizes, corpus.crops, corpus.pyramids.color)
+            run.keep_steps_in(checkpoint, repr((__version__, settings, data)))
+        upright = has_up(corpus, run.rng(1))
+        run.notes += [*corpus.notes, "Objects are taken to be " + ("upright" if upright else "at any angle")]
+        finder = RECIPES[settings.recipe](
+            corpus, Augmentation(not upright, settings.invert, corpus.crops), run
+        )
+        threshold = choose_threshold(finder, corpus, run)
+    names = (
+        corpus.class_names
+        if finder.class_count == len(corpus.class_names)
+        else ("+".join(corpus.class_names),)
+    )
+    return Detector(
+        settings.recipe, corpus.pyramids.color, names, corpus.sizes, threshold, finder, tuple(run.notes)
+    )

@@ -1,0 +1,54 @@
+"""What a user may choose about training."""
+
+import math
+from dataclasses import dataclass
+
+from covcascade.descriptors.catalogue import make_descriptor
+from covcascade.imaging.pyramid import COLORS
+from covcascade.imaging.views import GEOMETRIES
+from covcascade.records import require
+
+
+@dataclass(frozen=True)
+class StageRule:
+    """When a LogitBoost stage has enough learners. Published: 0.998, 0.35, 0.2 and 200 candidates."""
+
+    min_detection_rate: float = 0.995
+    min_rejection_rate: float = 0.6
+    margin: float = 0.05
+    candidates: int = 32
+    max_learners: int = 25
+
+    def __post_init__(self) -> None:
+        require(0 < self.min_detection_rate <= 1, "the detection rate lies above 0, up to 1")
+        require(0 < self.min_rejection_rate < 1, "the rejection rate lies between 0 and 1")
+        require(0 <= self.margin < 1, "the margin lies from 0 to below 1")
+        require(min(self.candidates, self.max_learners) >= 1, "a stage needs a candidate and a learner")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """None leaves the choice to the recipe."""
+
+    recipe: str = "auto"
+    geometry: str | None = None
+    color: str | None = None
+    descriptor: str | None = None
+    features: str | None = None
+    order: int | None = None
+    seed: int = 0
+    time: float | None = None
+    invert: bool = False
+    """Whether objects may also appear with bright and dark swapped."""
+    stages: int | None = None
+    rule: StageRule | None = None
+
+    def __post_init__(self) -> None:
+        for name, value, choices in (("geometry", self.geometry, GEOMETRIES), ("color", self.color, COLORS)):
+            require(
+                value is None or value in choices, f"the {name} is one of {', '.join(choices)}, not {value!r}"
+            )
+        make_descriptor(self.descriptor or "covariance", self.color or "gray", self.features, self.order)
+        require(self.seed >= 0, "the seed is 0 or more")
+        require(self.time is None or 0 < self.time < math.inf, "the time is a number of seconds above 0")
+        require(self.stages is None or self.stages >= 1, "a cascade has at least one stage")

@@ -1,0 +1,63 @@
+"""Choosing the default threshold, and telling how good a model is, on the data held back."""
+
+import numpy as np
+
+from covcascade.cascade.detector import find_in_frame
+from covcascade.cascade.finder import Finder
+from covcascade.cascade.grid import Search
+from covcascade.matching import IGNORED, average_precision, match
+from covcascade.parallel import ordered_map
+from covcascade.training.corpus import Corpus
+from covcascade.training.run import Run
+
+_VERDICTS = (
+    (0.85, "good"),
+    (0.65, "usable; labelling more images, and every object in them, will improve it"),
+    (0.0, "weak; check the labels with `covcascade inspect DATA`, and label more objects"),
+)
+
+
+def choose_threshold(finder: Finder, corpus: Corpus, run: Run) -> float:
+    held = np.flatnonzero(corpus.held_from < np.inf).tolist()
+    if not held:
+        run.notes.append("Too few objects to hold any back, so the accuracy is unmeasured: label more")
+        return 0.5
+    results = []
+    for result in ordered_map(lambda picture: _outcomes(finder, corpus, picture), held, run.jobs):
+        results.append(result)
+        if run.spent > 0.97 and any(count for *_, count in results):
+            break
+    scores, hits = (np.concatenate([result[column] for result in results]) for column in (0, 1))
+    count = sum(result[2] for result in results)
+    threshold = _best_threshold(scores, hits, count)
+    ap, shown = average_precision(scores, hits, count), hits[scores >= threshold]
+    verdict = next(words for least, words in _VERDICTS if ap >= least)
+    run.notes += [
+        f"On {count} objects held back from training: it finds {shown.sum()}, with {(~shown).sum()} "
+        f"false alarms at the default threshold; AP50 {ap:.2f}",
+        f"Verdict: {verdict}" + (" (a rough guide, from so few objects)" if count < 30 else ""),
+    ]
+    return threshold
+
+
+def _outcomes(finder: Finder, corpus: Corpus, picture: int) -> tuple[np.ndarray, np.ndarray, int]:
+    height, width = corpus.pyramids.shapes[picture].tolist()
+    start = float(np.clip(corpus.held_from[picture] - corpus.sizes[0], 0, width))
+    hits = find_in_frame(finder, corpus.pyramids, Search(picture, (start, 0, width, height), corpus.sizes), 1)
+    truth, ignored = (each.boxes[each.pictures == picture] for each in (corpus.all_objects, corpus.ignored))
+    outcomes = match(hits.boxes, hits.scores, truth, ignored, corpus.min_size)
+    # A hit belongs to the side that its object is on, and a false alarm to the side that it is on itself.
+    boxes = hits.boxes.copy()
+    boxes[outcomes >= 0] = truth[outcomes[outcomes >= 0]]
+    counts = (outcomes != IGNORED) & corpus.is_held(boxes, np.array(picture))
+    return hits.scores[counts], outcomes[counts] >= 0, int(corpus.is_held(truth, np.array(picture)).sum())
+
+
+def _best_threshold(scores: np.ndarray, hits: np.ndarray, count: int) -> float:
+    """The mean of the thresholds whose F1 is within its own noise of the best, which is steadier."""
+    thresholds = np.linspace(0.01, 0.99, 99)
+    shown = len(scores) - np.searchsorted(np.sort(scores), thresholds)
+    found = hits.sum() - np.searchsorted(np.sort(scores[hits]), thresholds)
+    f1 = 2 * found / np.maximum(shown + count, 1)
+    weights = np.exp((f1 - f1.max()) * np.sqrt(max(count, 1)) * 8)
+    return round(float(np.average(thresholds, weights=weights)), 3)
