@@ -1,0 +1,100 @@
+"""Running a detector over a labelled set and scoring it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from covcascade.cascade.detector import Detector
+from covcascade.detections import Detections
+from covcascade.errors import InputError
+from covcascade.evaluation.accuracy import Accuracy, score_class, score_detections
+from covcascade.evaluation.stages import StageRates, stage_rates
+from covcascade.io.labels import read_labels, select_classes
+from covcascade.parallel import ordered_map
+from covcascade.scenes import LabelledSet, Scene
+
+
+@dataclass(frozen=True, eq=False)
+class Evaluation:
+    """A detector's figures on one labelled set."""
+
+    labelled: LabelledSet = field(repr=False)
+    threshold: float
+    found: tuple[Detections, ...] = field(default=(), repr=False)
+    """Every detection in each scene, whatever its score."""
+    overall: Accuracy | None = None
+    """All classes counted as one. Crops hold no positions to find, so they have only `stages`."""
+    classes: dict[str, Accuracy] = field(default_factory=dict)
+    stages: StageRates | None = None
+    notes: tuple[str, ...] = ()
+
+    def to_dict(self) -> dict[str, object]:
+        """The figures as plain values, ready for JSON."""
+        return {
+            "images": len(self.labelled.scenes),
+            "threshold": self.threshold,
+            **(self.overall.to_dict() if self.overall else {}),
+            "classes": {name: accuracy.to_dict() for name, accuracy in self.classes.items()},
+            "stages": self.stages.to_dict() if self.stages else None,
+            "notes": list(self.notes),
+        }
+
+
+def evaluate(
+    detector: Detector,
+    labelled: LabelledSet | str | Path,
+    *,
+    jobs: int | None = None,
+    classes: Sequence[str] | None = None,
+    min_score: float | None = None,
+    by_stage: bool = False,
+    on_image: Callable[[], None] | None = None,
+) -> Evaluation:
+    """Score a detector on labelled images that it did not train on.
+
+    `classes` selects or merges the labels' classes as in training. `min_score` replaces the
+    model's threshold. `by_stage` adds miss rate against FPPW, at the cost of a second scan.
+    """
+    if not isinstance(labelled, LabelledSet):
+        labelled = read_labels(labelled, split="test")
+    if classes:
+        labelled = select_classes(labelled, classes)
+    if not any(len(scene.boxes) for scene in labelled.scenes):
+        raise InputError(f"{labelled.source}: it has no labelled objects to score against")
+    threshold = float(detector.threshold if min_score is None else min_score)
+    stages = stage_rates(detector, labelled, jobs) if by_stage or labelled.crops else None
+    if labelled.crops:
+        return Evaluation(labelled, threshold, stages=stages)
+
+    jobs_an_image = jobs if len(labelled.scenes) == 1 else 1
+
+    def detect(scene: Scene) -> Detections:
+        return detector.detect(scene.load(), 0.0, jobs=jobs_an_image)
+
+    found = []
+    for detections in ordered_map(detect, labelled.scenes, jobs):
+        found.append(detections)
+        if on_image:
+            on_image()
+    known = detector.class_names
+    shared = [name for name in labelled.class_names if name in known] if len(known) > 1 else []
+    return Evaluation(
+        labelled,
+        threshold,
+        found=tuple(found),
+        overall=score_detections(labelled, found, threshold),
+        classes={name: score_class(labelled, found, name, threshold) for name in shared},
+        stages=stages,
+        notes=_class_notes(known, labelled.class_names),
+    )
+
+
+def _class_notes(known: Sequence[str], labelled: Sequence[str]) -> tuple[str, ...]:
+    if len(known) == 1 and len(labelled) > 1:
+        return (
+            f"The model has one class, so {', '.join(labelled)} count as one; --classes selects among them.",
+        )
+    unknown = [name for name in labelled if name not in known]
+    if len(known) > 1 and unknown:
+        return (f"The model has no class named {', '.join(unknown)}; those labels count only in the total.",)
+    return ()
