@@ -1,0 +1,1 @@
+"""Whole jobs built on a detector: batches, clusters, video, and the papers' three uses."""
