@@ -1,0 +1,32 @@
+"""The `covcascade` command. Each subcommand imports the library only when it runs, to keep `--help` quick."""
+
+from typing import Annotated
+
+import typer
+
+from covcascade import __version__
+from covcascade.cli import demo, detect, evaluate, inspect, train
+from covcascade.cli.running import new_app, run_app
+
+app = new_app()
+for command in (demo.demo, train.train, detect.detect, evaluate.evaluate, inspect.inspect):
+    app.command(no_args_is_help=command is not demo.demo)(command)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        print(f"covcascade {__version__}")
+        raise typer.Exit
+
+
+@app.callback(no_args_is_help=True)
+def _covcascade(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    """Learn an object detector from a few labelled images on a CPU, and run it at video rate."""
+
+
+def main() -> None:
+    run_app(app, "covcascade")

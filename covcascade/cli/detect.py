@@ -1,0 +1,51 @@
+"""`covcascade detect`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from covcascade.cli import options
+
+
+def detect(
+    model: options.Model,
+    inputs: options.Inputs,
+    output: Annotated[
+        Path | None,
+        typer.Option(
+            "--output",
+            "-o",
+            metavar="OUT",
+            help="A .json or .csv file, or a folder with --format. By default, CSV on standard output.",
+        ),
+    ] = None,
+    format: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="coco or csv (a file); yolo, labelme or imagej (a folder)."),
+    ] = None,
+    min_score: options.MinScore = None,
+    min_size: options.MinSize = None,
+    max_size: options.MaxSize = None,
+    draw: Annotated[
+        Path | None, typer.Option(metavar="FOLDER", help="Save annotated images and videos here.")
+    ] = None,
+    jobs: options.Jobs = None,
+    scheduler: options.Scheduler = None,
+) -> None:
+    """Find objects in images and videos."""
+    from covcascade.applications.batch import Batch
+    from covcascade.applications.search import Search
+    from covcascade.cascade.model_file import load
+    from covcascade.cli.batches import exit_if_failed, run_batch
+    from covcascade.io.results import check_output, write_results
+    from covcascade.io.results.formats import result_format
+
+    format = result_format(output, format)
+    search = Search(load(model), min_score, min_size, max_size)
+    batch = Batch(search, inputs, draw, jobs, scheduler)
+    check_output(output, {model, *batch.inputs.protected}, format)
+    run_batch(
+        batch, output, lambda results: write_results(output, results, format, batch.inputs.category_ids)
+    )
+    exit_if_failed(batch)

@@ -1,0 +1,56 @@
+"""The arguments and options that several commands and tools share."""
+
+import math
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+
+def _a_number(value: float | None) -> float | None:
+    if value is not None and not math.isfinite(value):
+        raise typer.BadParameter(f"{value} is not a finite number.")
+    return value
+
+
+MODEL_HELP = "A model file, or a shipped model: round, head or pedestrian."
+
+Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
+Data = Annotated[
+    Path, typer.Argument(metavar="DATA", help="A label file or a folder of labels, in any known format.")
+]
+Inputs = Annotated[
+    list[Path], typer.Argument(metavar="INPUT...", help="Images, stacks, folders, videos or label files.")
+]
+Jobs = Annotated[int | None, typer.Option(metavar="N", help="Threads to use; by default one a core.")]
+MinScore = Annotated[
+    float | None,
+    typer.Option(
+        min=0,
+        max=1,
+        metavar="P",
+        callback=_a_number,
+        help="The lowest score to keep, in place of the model's threshold.",
+    ),
+]
+MinSize = Annotated[
+    float | None,
+    typer.Option(
+        metavar="PIXELS",
+        callback=_a_number,
+        help="The smallest object, as the square root of its area.",
+    ),
+]
+MaxSize = Annotated[
+    float | None, typer.Option(metavar="PIXELS", callback=_a_number, help="The largest object.")
+]
+Classes = Annotated[
+    list[str] | None,
+    typer.Option(metavar="NAMES", help="Classes to keep (red,white) or to merge (cell=red+white)."),
+]
+Scheduler = Annotated[
+    str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
+]
+Folder = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="The folder for the results.")]
+Overlays = Annotated[bool, typer.Option(help="Draw the detections into FOLDER/overlays.")]
+MinCount = Annotated[int, typer.Option(min=1, metavar="N", help="The fewest bubbles in an image of polymer.")]

@@ -1,0 +1,88 @@
+"""`covcascade train`."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from covcascade.cli import options
+from covcascade.cli.terminal import noting_compilation, say
+
+
+def _choice(text: str) -> Any:
+    return typer.Option(metavar="NAME", help=text)
+
+
+def _constant(text: str, metavar: str = "N") -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="The papers' constants")
+
+
+def train(
+    data: options.Data,
+    output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
+    recipe: Annotated[str, _choice("auto, or one of the papers' methods: paper or svm.")] = "auto",
+    geometry: Annotated[str | None, _choice("straight or polar.")] = None,
+    color: Annotated[str | None, _choice("gray, rgb or lab.")] = None,
+    descriptor: Annotated[str | None, _choice("covariance, cm, cmi or rm.")] = None,
+    classes: options.Classes = None,
+    backgrounds: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="An image or a folder with no object in it. May be repeated."),
+    ] = None,
+    invert: Annotated[
+        bool, typer.Option("--invert", help="Also learn the objects with bright and dark swapped.")
+    ] = False,
+    time: Annotated[float | None, typer.Option(metavar="SECONDS", help="The time to train for.")] = None,
+    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same model.")] = 0,
+    jobs: options.Jobs = None,
+    stages: Annotated[int | None, _constant("The most stages.")] = None,
+    min_detection_rate: Annotated[float | None, _constant("The share of objects a stage keeps.", "P")] = None,
+    min_rejection_rate: Annotated[float | None, _constant("The share of background it rejects.", "P")] = None,
+    margin: Annotated[float | None, _constant("The gap in probability between those two.", "P")] = None,
+    candidates: Annotated[int | None, _constant("The patches tried for each learner.")] = None,
+    max_learners: Annotated[int | None, _constant("The most learners in a stage.")] = None,
+    order: Annotated[int | None, _constant("The order of the moments.")] = None,
+    features: Annotated[str | None, _constant("The set of pixel features.", "NAME")] = None,
+) -> None:
+    """Learn a detector from labelled images."""
+    from covcascade import api
+    from covcascade.io.labels import read_labels
+    from covcascade.io.results import check_output
+
+    labelled = read_labels(data)
+    check_output(
+        output, [data, *(backgrounds or ()), *(scene.path for scene in labelled.scenes if scene.path)]
+    )
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    try:
+        with noting_compilation():
+            detector = api.train(
+                labelled,
+                recipe=recipe,
+                geometry=geometry,
+                color=color,
+                descriptor=descriptor,
+                classes=classes,
+                backgrounds=backgrounds or (),
+                invert=invert,
+                seed=seed,
+                jobs=jobs,
+                time=time,
+                checkpoint=checkpoint,
+                progress=say,
+                stages=stages,
+                min_detection_rate=min_detection_rate,
+                min_rejection_rate=min_rejection_rate,
+                margin=margin,
+                candidates=candidates,
+                max_learners=max_learners,
+                order=order,
+                features=features,
+            )
+    except KeyboardInterrupt:
+        say("Stopped. The same command goes on from the last finished stage.")
+        raise
+    detector.save(output)
+    checkpoint.unlink(missing_ok=True)
+    print(detector.describe())
+    say(f"Saved {output}.")
