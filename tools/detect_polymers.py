@@ -8,7 +8,7 @@ import typer
 import covcascade
 from covcascade.applications.batch import Batch
 from covcascade.applications.polymers import POLYMER_FILES, BubbleSearch, PolymerSurvey
-from covcascade.applications.sizing import size_figures
+from covcascade.applications.sizing import PolymerRule, size_figures
 from covcascade.cli import options
 from covcascade.cli.batches import exit_if_failed, run_into_folder
 from covcascade.cli.running import run_script
@@ -23,7 +23,8 @@ def detect_polymers(
         typer.Option(metavar="WIDTH", help="A pixel's width, in place of the TIFF's calibration."),
     ] = None,
     unit: Annotated[str, typer.Option(metavar="NAME", help="The unit of --pixel-size.")] = "µm",
-    min_count: options.MinCount = 1,
+    min_count: options.MinCount = PolymerRule.min_count,
+    min_area: options.MinArea = PolymerRule.min_area,
     min_score: options.MinScore = None,
     min_size: options.MinSize = None,
     max_size: options.MaxSize = None,
@@ -32,11 +33,12 @@ def detect_polymers(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Find and size the bubbles in micrographs, and pick out the images that hold polymer."""
-    survey = PolymerSurvey(pixel_size, unit, min_count)
+    survey = PolymerSurvey(pixel_size, unit, PolymerRule(min_count, min_area))
     search = BubbleSearch(covcascade.load(model), min_score, min_size, max_size)
     batch = Batch(search, inputs, output / "overlays" if overlays else None, jobs, scheduler)
     run_into_folder(batch, output, POLYMER_FILES, lambda results: survey.write(results, output))
-    print(f"Images with polymer: {survey.polymer_images:,} of {batch.pictures:,}")
+    rule = f"{min_count} or more bubbles that cover at least {100 * min_area:g}% of the image"
+    print(f"Images with polymer: {survey.polymer_images:,} of {batch.pictures:,} ({rule})")
     for size_unit, diameters in survey.diameters().items():
         if sizes := size_figures(diameters):
             print(

@@ -2,6 +2,7 @@
 
 import covcascade
 from covcascade.applications.polymer_errors import polymer_errors
+from covcascade.applications.sizing import PolymerRule
 from covcascade.cli import options
 from covcascade.cli.running import run_script
 from covcascade.evaluation import evaluate
@@ -10,12 +11,14 @@ from covcascade.evaluation import evaluate
 def measure_polymers(
     model: options.Model,
     data: options.Data,
-    min_count: options.MinCount = 1,
+    min_count: options.MinCount = PolymerRule.min_count,
+    min_area: options.MinArea = PolymerRule.min_area,
     min_score: options.MinScore = None,
     jobs: options.Jobs = None,
 ) -> None:
     """Measure counts, diameters and verdicts against labels. Images with no label are the negatives."""
-    errors = polymer_errors(evaluate(covcascade.load(model), data, jobs=jobs, min_score=min_score), min_count)
+    evaluation = evaluate(covcascade.load(model), data, jobs=jobs, min_score=min_score)
+    errors = polymer_errors(evaluation, PolymerRule(min_count, min_area))
     print(f"Count error: {errors.count_error:.1%}")
     print(f"Median diameter error: {errors.median_diameter_error:.1%} (bias {errors.diameter_bias:+.1%})")
     print(f"Polymer images picked out: {errors.polymer_images_found} of {errors.polymer_images}")

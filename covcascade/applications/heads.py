@@ -10,6 +10,7 @@ from scipy.optimize import linear_sum_assignment
 from covcascade.applications.search import Search
 from covcascade.cascade.detector import SMALLEST_SIZE, Detector
 from covcascade.detections import Detections
+from covcascade.drawing import class_color, draw_boxes
 from covcascade.io.results import ImageResult, write_table
 from covcascade.matching import box_centres, box_sizes, pairwise_iou
 
@@ -22,6 +23,8 @@ _HEAD_CENTRE = np.array([0.0, 0.09])
 _SEARCH_REACH = np.array([0.16, 0.14])
 _HEAD_SIZES = np.array([0.08, 0.26])
 _SAME_HEAD_IOU = 0.4
+_ODDS_ON_A_BODY = 20.0
+"""How much likelier a window is to hold a head on top of a person than anywhere in a picture."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -45,12 +48,23 @@ class HeadSearch(Search):
         chosen = _assign(people.boxes, heads)
         return _joined([people], [heads[chosen[chosen >= 0]]])
 
+    def draw(self, image: np.ndarray, found: Detections) -> np.ndarray:
+        """Each person in a colour of their own, which their head shares."""
+        people, heads, chosen = link_heads(found)
+        owners = np.zeros(len(heads), int)
+        owners[chosen[chosen >= 0]] = np.flatnonzero(chosen >= 0)
+        colors = [class_color(person) for person in (*range(len(people)), *owners)]
+        return draw_boxes(image, np.vstack([people.boxes, heads.boxes]), colors)
+
     def _heads_of(self, person: np.ndarray, image: np.ndarray, jobs: int | None) -> Detections:
         centre, height = _expected_heads(person)
         region = np.concatenate([centre - _SEARCH_REACH * height, centre + _SEARCH_REACH * height])
         smallest, largest = np.maximum(_HEAD_SIZES * height, SMALLEST_SIZE).tolist()
+        usual = self.detector.threshold
+        lenient = usual / (usual + _ODDS_ON_A_BODY * (1 - usual))
+        min_score = lenient if self.min_score is None else self.min_score
         return self.detector.detect(
-            image, self.min_score, regions=region[None], sizes=(smallest, largest), jobs=jobs
+            image, min_score, regions=region[None], sizes=(smallest, largest), jobs=jobs
         )
 
 

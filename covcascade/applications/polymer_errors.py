@@ -24,7 +24,7 @@ class PolymerErrors:
     other_images_rejected: int
 
 
-def polymer_errors(evaluation: Evaluation, min_count: int = 1) -> PolymerErrors:
+def polymer_errors(evaluation: Evaluation, rule: sizing.PolymerRule) -> PolymerErrors:
     """Images with no labelled object are the negatives, and any detection on them counts, as in real use."""
     if evaluation.overall is None:
         raise InputError(f"{evaluation.labelled.source}: counting needs whole images, not crops")
@@ -39,7 +39,7 @@ def polymer_errors(evaluation: Evaluation, min_count: int = 1) -> PolymerErrors:
             sizing.diameters_of(found.boxes[hits]) / sizing.diameters_of(scene.boxes[outcomes[hits]]) - 1
         )
         labelled.append(len(scene.boxes) > 0)
-        judged.append(len(found) >= min_count)
+        judged.append(rule.holds(len(found), sizing.area_fraction(found.boxes, *scene.load().shape[:2])))
     error, positive, verdicts = np.concatenate(errors), np.array(labelled), np.array(judged)
     return PolymerErrors(
         count_error=evaluation.overall.count_error,

@@ -43,8 +43,7 @@ class PolymerSurvey:
     pixel_size: float | None = None
     """The width of a pixel in `unit`. Without it, each TIFF's calibration is used, or else pixels."""
     unit: str = "µm"
-    min_count: int = 1
-    """An image with at least this many bubbles holds polymer."""
+    rule: sizing.PolymerRule = field(default_factory=sizing.PolymerRule)
     polymer_images: int = field(default=0, init=False)
     _diameters: dict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list), init=False)
 
@@ -79,7 +78,8 @@ class PolymerSurvey:
         whole = diameters[~cut]
         if len(whole):
             self._diameters[unit].append(whole)
-        holds_polymer = len(found) >= self.min_count
+        covered = sizing.area_fraction(found.boxes, result.height, result.width)
+        holds_polymer = self.rule.holds(len(found), covered)
         self.polymer_images += holds_polymer
         figures = sizing.size_figures(whole)
         image_row = [
@@ -87,7 +87,7 @@ class PolymerSurvey:
             "polymer" if holds_polymer else "no polymer",
             len(found),
             len(whole),
-            _rounded(sizing.area_fraction(found.boxes, result.height, result.width)),
+            _rounded(covered),
             *(map(_rounded, astuple(figures)) if figures else [None] * len(_SIZE_HEADER)),
             unit,
         ]

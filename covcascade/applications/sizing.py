@@ -1,4 +1,4 @@
-"""Sizes of round objects, and the figures of their distribution."""
+"""Sizes of round objects, the figures of their distribution, and the verdict on an image."""
 
 from dataclasses import dataclass
 
@@ -18,6 +18,17 @@ class SizeFigures:
     d50: float
     d90: float
     sauter_mean: float
+
+
+@dataclass(frozen=True)
+class PolymerRule:
+    """What an image of polymer has. Area is the better sign, as false alarms tend to be small."""
+
+    min_count: int = 1
+    min_area: float = 0.01
+
+    def holds(self, count: int, covered: float) -> bool:
+        return count >= self.min_count and covered >= self.min_area
 
 
 def size_figures(diameters: np.ndarray) -> SizeFigures | None:

@@ -54,3 +54,6 @@ Scheduler = Annotated[
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="The folder for the results.")]
 Overlays = Annotated[bool, typer.Option(help="Draw the detections into FOLDER/overlays.")]
 MinCount = Annotated[int, typer.Option(min=1, metavar="N", help="The fewest bubbles in an image of polymer.")]
+MinArea = Annotated[
+    float, typer.Option(min=0, max=1, metavar="SHARE", help="The least share of it that they cover.")
+]

@@ -13,6 +13,7 @@ from covcascade.evaluation.evaluating import Evaluation
 
 LABEL_COLOR, DETECTION_COLOR = drawing.PALETTE[1], drawing.PALETTE[0]
 _CLOSE_UP_SIDE = 128
+_SHOWN_IOU = 0.2
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +34,7 @@ def worst_mistakes(evaluation: Evaluation, count: int) -> tuple[list[Mistake], l
         scores = np.full(len(scene.boxes), -np.inf)
         scores[outcomes[outcomes >= 0]] = found.scores[outcomes >= 0]
         missed = np.flatnonzero((scores < evaluation.threshold) & matching.counted(scene.boxes, min_size))
+        missed = missed[np.unique(scene.boxes[missed], axis=0, return_index=True)[1]]  # Labels may repeat.
         misses += [Mistake(index, scene.boxes[i], max(scores[i], 0.0)) for i in missed]
         wrong = np.flatnonzero((outcomes == matching.FALSE_ALARM) & (found.scores >= evaluation.threshold))
         alarms += [Mistake(index, found.boxes[i], found.scores[i]) for i in wrong]
@@ -43,7 +45,7 @@ def worst_mistakes(evaluation: Evaluation, count: int) -> tuple[list[Mistake], l
 
 
 def close_ups(evaluation: Evaluation, mistakes: Sequence[Mistake]) -> Iterator[tuple[Mistake, np.ndarray]]:
-    """A picture of each mistake with the labels and detections around it. Each image is read once."""
+    """A picture of each mistake with the labels and detections on it. Each image is read once."""
     for index, group in groupby(sorted(mistakes, key=lambda each: each.scene), lambda each: each.scene):
         scene, found = evaluation.labelled.scenes[index], evaluation.found[index]
         image = Image.fromarray(drawing.to_display(scene.load()))
@@ -54,7 +56,8 @@ def close_ups(evaluation: Evaluation, mistakes: Sequence[Mistake]) -> Iterator[t
             side = max(round(2 * (mistake.box[2:] - mistake.box[:2]).max()), 8)
             x, y = np.rint(matching.box_centres(mistake.box) - side / 2).astype(int).tolist()
             crop = image.crop((x, y, x + side, y + side)).resize((_CLOSE_UP_SIDE, _CLOSE_UP_SIDE))
-            near = matching.overlapping_pairs(boxes, np.array([x, y, x + side, y + side]))[0]
-            near.sort()
+            overlap = matching.pairwise_iou(boxes, mistake.box)[:, 0]
+            near = np.flatnonzero(overlap > _SHOWN_IOU)
+            near = near[np.argsort(overlap[near], kind="stable")]  # The mistake itself is drawn on top.
             placed = (boxes[near] - (x, y, x, y)) * _CLOSE_UP_SIDE / side
             yield mistake, drawing.draw_boxes(np.asarray(crop), placed, [colors[i] for i in near])

@@ -53,8 +53,14 @@ def test_polymers_are_sized_in_each_files_unit_without_the_cut_ones(tmp_path):
 
 def test_a_given_pixel_size_and_count_decide(tmp_path):
     Image.fromarray(picture_of(BUBBLES)).save(tmp_path / "a.png")
-    objects, (image,) = survey_of(tmp_path, pixel_size=3.0, unit="nm", min_count=4)
+    objects, (image,) = survey_of(tmp_path, pixel_size=3.0, unit="nm", rule=sizing.PolymerRule(min_count=4))
     assert (objects[0]["diameter"], objects[0]["unit"], image["verdict"]) == ("30.0", "nm", "no polymer")
+
+
+def test_a_speck_is_counted_but_is_no_polymer(tmp_path):
+    Image.fromarray(picture_of([(10, 10, 16, 16)])).save(tmp_path / "a.png")
+    (image,) = survey_of(tmp_path)[1]
+    assert (image["count"], image["verdict"]) == ("1", "no polymer")
 
 
 def test_a_folder_with_no_bubbles_still_gets_every_file(tmp_path):
@@ -73,7 +79,7 @@ def test_polymer_errors_against_labels():
         return Scene("a", partial(picture_of, drawn), np.array(labelled, float).reshape(-1, 4))
 
     scenes = (scene([(9, 9, 31, 31)], [(10, 10, 30, 30)]), scene([], BUBBLES[:1]), scene([], []))
-    errors = polymer_errors(evaluate(BrightBoxes(), LabelledSet(scenes), min_score=0.5))
+    errors = polymer_errors(evaluate(BrightBoxes(), LabelledSet(scenes)), sizing.PolymerRule())
     assert (errors.count_error, errors.median_diameter_error) == pytest.approx((0.5, 0.1))
     assert (errors.polymer_images_found, errors.polymer_images, errors.other_images_rejected) == (1, 2, 1)
 
@@ -96,6 +102,13 @@ def head_rows(street, pedestrians):
 
 def test_heads_are_searched_only_around_upper_bodies(street):
     assert head_rows(street, BrightBoxes(50, 150)) == [("1", "10.0", "22.0", "12.0"), ("2", "100.0", "", "")]
+
+
+def test_a_head_is_drawn_in_its_persons_colour():
+    boxes = np.array([[100.0, 20, 130, 100], [10, 10, 50, 110], [22, 12, 38, 28]])
+    found = Detections(boxes, np.ones(3), np.array([PERSON, PERSON, HEAD]))
+    picture = HeadSearch(BrightBoxes()).draw(picture_of([], (120, 200)), found)
+    assert tuple(picture[20, 22]) == tuple(picture[60, 10]) != tuple(picture[60, 100])
 
 
 def test_a_whole_image_search_gives_every_head(street):
