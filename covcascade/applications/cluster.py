@@ -31,6 +31,8 @@ def map_tasks(
         return
     distributed = import_extra("distributed", "cluster")
     try:
+        # A client that meets a malformed address hangs when it is discarded.
+        distributed.comm.get_address_host_port(scheduler)
         client = distributed.Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
     except (OSError, ValueError) as error:
         raise InputError(f"{scheduler}: cannot reach a Dask scheduler there: {error}") from error

@@ -1,5 +1,6 @@
 """A batch as `detect` and the tools show it: progress, failures as they happen, and a closing line."""
 
+import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
@@ -29,7 +30,9 @@ def run_batch(batch: Batch, output: Path | None, write: Writer) -> None:
                     update(batch.started - (result.frame is not None), f"{frame}, {batch.objects:,} objects")
                     yield result
 
-            write(watched())
+            stream = watched()
+            first = next(stream)  # If nothing can be read, not even a header is written.
+            write(itertools.chain([first], stream))
     except KeyboardInterrupt:
         say("Stopped." if output is None else "Stopped. The same command goes on from here.")
         raise

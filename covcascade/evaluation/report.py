@@ -35,7 +35,11 @@ def _mistake_sections(evaluation: Evaluation) -> list[page.Html]:
     pictures = dict(close_ups(evaluation, misses + alarms))
     sections = []
     for heading, mistakes, hint in (
-        ("Worst misses", misses, "The missed label is in the middle."),
+        (
+            "Worst misses",
+            misses,
+            "The missed label is in the middle; if it looks found, it is labelled twice.",
+        ),
         ("Worst false alarms", alarms, "A real object in the middle means that its label is missing or off."),
     ):
         captioned = []

@@ -128,6 +128,7 @@ def test_one_bad_image_is_named_and_the_rest_are_saved(run, model_path):
         ("detect [red]absent.model images", "[red]absent.model"),
         ("detect labels.json images", "labels.json"),
         ("detect MODEL [/b]absent.png -o found.csv", "absent.png"),
+        ("detect MODEL absent.png", "absent.png"),
         ("detect MODEL labels.json -o labels.json", "labels.json"),
         ("detect MODEL images -o labels.json", "labels.json"),
         ("detect MODEL images -o images/1.png", "1.png"),
@@ -135,6 +136,7 @@ def test_one_bad_image_is_named_and_the_rest_are_saved(run, model_path):
         ("detect MODEL images --draw images", "1.png"),
         ("detect MODEL images --min-size 50 --max-size 20", "--min-size"),
         ("detect MODEL images --jobs 0", "jobs"),
+        ("detect MODEL images --scheduler bogus://x", "bogus://x"),
         ("evaluate MODEL absent.json", "absent.json"),
         ("evaluate MODEL labels.json --report images/1.png", "1.png"),
         ("evaluate MODEL labels.json --classes fish", "fish"),
@@ -147,7 +149,7 @@ def test_one_bad_image_is_named_and_the_rest_are_saved(run, model_path):
 def test_a_mistake_gets_one_line_and_changes_no_file(run, model_path, arguments, named):
     before = {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
     done = run(*(model_path if word == "MODEL" else word for word in arguments.split()))
-    assert done.code == 1 and len(done.errors) == 1 and named in done.errors[0]
+    assert (done.code, done.out, len(done.errors)) == (1, "", 1) and named in done.errors[0]
     assert {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()} == before
 
 
