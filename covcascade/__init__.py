@@ -6,8 +6,15 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from covcascade import spd
     from covcascade.api import train
+    from covcascade.applications.comparison import compare
     from covcascade.cascade.detector import Detector
     from covcascade.cascade.model_file import load
+    from covcascade.descriptors.regions import (
+        central_moments,
+        moment_invariants,
+        radial_moments,
+        region_covariance,
+    )
     from covcascade.detections import Detections
     from covcascade.errors import InputError
     from covcascade.evaluation import evaluate
@@ -19,10 +26,15 @@ __all__ = [
     "Detections",
     "Detector",
     "InputError",
+    "central_moments",
+    "compare",
     "evaluate",
     "load",
+    "moment_invariants",
+    "radial_moments",
     "read_image",
     "read_labels",
+    "region_covariance",
     "spd",
     "train",
 ]
@@ -31,10 +43,15 @@ _HOMES = {
     "Detections": "detections",
     "Detector": "cascade.detector",
     "InputError": "errors",
+    "central_moments": "descriptors.regions",
+    "compare": "applications.comparison",
     "evaluate": "evaluation",
     "load": "cascade.model_file",
+    "moment_invariants": "descriptors.regions",
+    "radial_moments": "descriptors.regions",
     "read_image": "io.images",
     "read_labels": "io.labels",
+    "region_covariance": "descriptors.regions",
     "train": "api",
 }
 

@@ -1,6 +1,5 @@
 """Training as users call it."""
 
-import dataclasses
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -10,7 +9,7 @@ from covcascade.io.labels import read_labels, select_classes, with_backgrounds
 from covcascade.scenes import LabelledSet
 from covcascade.training.recipes import train_detector
 from covcascade.training.run import Run
-from covcascade.training.settings import Settings, StageRule
+from covcascade.training.settings import settings_from
 
 
 def train(
@@ -33,11 +32,7 @@ def train(
     folders with no object in them. `checkpoint` is a file that keeps the finished stages, for a run that
     was stopped to resume from. `progress` gets a line for each stage.
     """
-    given = {name: value for name, value in options.items() if value is not None}
-    rule = {
-        field.name: given.pop(field.name) for field in dataclasses.fields(StageRule) if field.name in given
-    }
-    run = Run(Settings(**given, rule=StageRule(**rule) if rule else None), jobs, progress)
+    run = Run(settings_from(options), jobs, progress)
     labelled = data if isinstance(data, LabelledSet) else read_labels(data)
     if classes:
         labelled = select_classes(labelled, classes)

@@ -12,11 +12,12 @@ from covcascade.cascade.merge import leaders_by_score, suppress
 from covcascade.cascade.store import write_record
 from covcascade.detections import Detections
 from covcascade.imaging.levels import Levels, as_channels, find_levels
+from covcascade.imaging.portrait import PORTRAIT_SHAPE
 from covcascade.imaging.pyramid import COLORS, Pyramids, build_pyramid
 from covcascade.imaging.windows import boxes_of, windows_on
 from covcascade.matching import box_areas, box_centres, overlapping_pairs
 from covcascade.parallel import spans
-from covcascade.records import record, require
+from covcascade.records import record, require, require_array
 
 SMALLEST_SIZE = 4.0
 _CONTEXT = 1.3
@@ -37,8 +38,11 @@ class Detector:
     finder: Finder
     notes: tuple[str, ...]
     """What training found and measured, a line each."""
+    portrait: np.ndarray
+    """The mean object."""
 
     def __post_init__(self) -> None:
+        require_array(self.portrait, np.float16, PORTRAIT_SHAPE, "the mean object")
         require(self.color in COLORS, f"the colour is one of {', '.join(COLORS)}")
         require(len(self.class_names) == self.finder.class_count, "the class names do not fit the model")
         require(0 <= self.threshold <= 1, "the threshold lies in 0..1")

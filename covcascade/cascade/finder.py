@@ -54,6 +54,10 @@ class Finder(ABC):
     def stages_passed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         """How many stages each window passes."""
 
+    def confidences(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        """The stages passed, plus a fraction that ranks the windows that got equally far."""
+        return self.stages_passed(pyramids, windows).astype(float)
+
     @abstractmethod
     def find(self, pyramids: Pyramids, search: Search, jobs: int | None) -> Hits:
         """One hit for each object, with a score in 0..1, in order of falling score."""

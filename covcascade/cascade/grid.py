@@ -38,7 +38,7 @@ def whole_picture(shapes: np.ndarray, picture: int, sizes: tuple[float, float]) 
 
 
 def layers_of(
-    search: Search, shapes: np.ndarray, aspect: float, per_octave: int, stride: float
+    search: Search, shapes: np.ndarray, aspect: float, per_octave: float, stride: float
 ) -> list[Layer]:
     """The grid, centred on the area. `stride` is a part of the window's size."""
     height, width = shapes[search.picture].tolist()

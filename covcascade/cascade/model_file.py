@@ -3,7 +3,7 @@
 from pathlib import Path
 
 # A file may name any of these modules' records, so all must be registered.
-from covcascade.cascade import refining, sliding  # noqa: F401
+from covcascade.cascade import refining, sliding, svm  # noqa: F401
 from covcascade.cascade.detector import Detector
 from covcascade.cascade.store import DOCUMENT, read_record
 from covcascade.descriptors import catalogue  # noqa: F401

@@ -37,6 +37,10 @@ class SlidingCascade(Finder):
     def stages_passed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         return run_stages(self.stages, pyramids, windows)[0]
 
+    def confidences(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        passed, margins = run_stages(self.stages, pyramids, windows)
+        return passed + margins / (margins + _EVEN_ODDS)
+
     def find(self, pyramids: Pyramids, search: Search, jobs: int | None) -> Hits:
         grid = Grid(self.layers(search, pyramids.shapes))
 

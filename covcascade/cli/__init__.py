@@ -5,11 +5,11 @@ from typing import Annotated
 import typer
 
 from covcascade import __version__
-from covcascade.cli import demo, detect, evaluate, inspect, train
+from covcascade.cli import compare, demo, detect, evaluate, inspect, train
 from covcascade.cli.running import new_app, run_app
 
 app = new_app()
-for command in (demo.demo, train.train, detect.detect, evaluate.evaluate, inspect.inspect):
+for command in (demo.demo, train.train, detect.detect, evaluate.evaluate, compare.compare, inspect.inspect):
     app.command(no_args_is_help=command is not demo.demo)(command)
 
 

@@ -6,20 +6,23 @@ from typing import Annotated
 
 import typer
 
+from covcascade.cli.terminal import say
 from covcascade.errors import InputError
 
-_SHEET = Path("sample-crops.png")
+_SHEET, _PATCHES = Path("sample-crops.png"), Path("chosen-patches.png")
 
 
 def inspect(
     target: Annotated[str, typer.Argument(metavar="MODEL|DATA", help="A model, or labels in any format.")],
     output: Annotated[
         Path | None,
-        typer.Option("--output", "-o", metavar="FILE.png", help=f"The sheet of crops; by default {_SHEET}."),
+        typer.Option(
+            "--output", "-o", metavar="FILE.png", help=f"The picture; by default {_PATCHES} or {_SHEET}."
+        ),
     ] = None,
 ) -> None:
-    """Describe a model, or check labels before training on them."""
-    from covcascade.cascade.model_file import is_model_file, load
+    """Describe a model and draw its patches, or check labels before training on them."""
+    from covcascade.cascade.model_file import is_model_file
     from covcascade.io.files import LABEL_SUFFIXES, suffix_of
 
     path = Path(target)
@@ -27,10 +30,25 @@ def inspect(
         from covcascade.cli.inspect_data import inspect_data
 
         inspect_data(path, output or _default_sheet(path))
-    elif output is not None:
-        raise InputError(f"{target}: --output is for labels, and this is not a label file or a folder")
     else:
-        print(load(target).describe())
+        _inspect_model(target, output or (_PATCHES if os.access(".", os.W_OK) else None))
+
+
+def _inspect_model(model: str, picture: Path | None) -> None:
+    from covcascade.cascade.model_file import load
+    from covcascade.drawing import save_picture
+    from covcascade.evaluation.patches import CAPTION, draw_patches
+    from covcascade.io.overwrite import check_writable, writing
+
+    if picture and picture.suffix.lower() != ".png":
+        raise InputError(f"{picture}: the picture's name must end with .png")
+    detector = load(model)
+    print(detector.describe())
+    if picture:
+        check_writable(picture, [model])
+        with writing(picture) as draft:
+            save_picture(draft, draw_patches(detector))
+        say(f"Wrote {picture}. {CAPTION}")
 
 
 def _default_sheet(data: Path) -> Path | None:

@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -11,6 +11,10 @@ def _a_number(value: float | None) -> float | None:
     if value is not None and not math.isfinite(value):
         raise typer.BadParameter(f"{value} is not a finite number.")
     return value
+
+
+def _constant(text: str, metavar: str = "N") -> Any:
+    return typer.Option(metavar=metavar, help=text, rich_help_panel="The papers' constants")
 
 
 MODEL_HELP = "A model file, or a shipped model: round, head or pedestrian."
@@ -57,3 +61,13 @@ MinCount = Annotated[int, typer.Option(min=1, metavar="N", help="The fewest bubb
 MinArea = Annotated[
     float, typer.Option(min=0, max=1, metavar="SHARE", help="The least share of it that they cover.")
 ]
+Seeds = Annotated[int, typer.Option(min=1, metavar="N", help="The number of seeds to train with.")]
+
+Stages = Annotated[int | None, _constant("The most stages.")]
+MinDetectionRate = Annotated[float | None, _constant("The share of objects a stage keeps.", "P")]
+MinRejectionRate = Annotated[float | None, _constant("The share of background it rejects.", "P")]
+Margin = Annotated[float | None, _constant("The gap in probability between those two.", "P")]
+Candidates = Annotated[int | None, _constant("The patches tried for each learner.")]
+MaxLearners = Annotated[int | None, _constant("The most learners in a stage.")]
+Order = Annotated[int | None, _constant("The order of the moments.")]
+Features = Annotated[str | None, _constant("The set of pixel features.", "NAME")]

@@ -13,10 +13,6 @@ def _choice(text: str) -> Any:
     return typer.Option(metavar="NAME", help=text)
 
 
-def _constant(text: str, metavar: str = "N") -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="The papers' constants")
-
-
 def train(
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
@@ -35,14 +31,14 @@ def train(
     time: Annotated[float | None, typer.Option(metavar="SECONDS", help="The time to train for.")] = None,
     seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same model.")] = 0,
     jobs: options.Jobs = None,
-    stages: Annotated[int | None, _constant("The most stages.")] = None,
-    min_detection_rate: Annotated[float | None, _constant("The share of objects a stage keeps.", "P")] = None,
-    min_rejection_rate: Annotated[float | None, _constant("The share of background it rejects.", "P")] = None,
-    margin: Annotated[float | None, _constant("The gap in probability between those two.", "P")] = None,
-    candidates: Annotated[int | None, _constant("The patches tried for each learner.")] = None,
-    max_learners: Annotated[int | None, _constant("The most learners in a stage.")] = None,
-    order: Annotated[int | None, _constant("The order of the moments.")] = None,
-    features: Annotated[str | None, _constant("The set of pixel features.", "NAME")] = None,
+    stages: options.Stages = None,
+    min_detection_rate: options.MinDetectionRate = None,
+    min_rejection_rate: options.MinRejectionRate = None,
+    margin: options.Margin = None,
+    candidates: options.Candidates = None,
+    max_learners: options.MaxLearners = None,
+    order: options.Order = None,
+    features: options.Features = None,
 ) -> None:
     """Learn a detector from labelled images."""
     from covcascade import api

@@ -4,10 +4,14 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from covcascade.descriptors.base import Descriptor
+from covcascade.descriptors.central import CentralMoments, MomentInvariants
 from covcascade.descriptors.covariance import Covariance
+from covcascade.descriptors.geodesic import PlainCovariance
 from covcascade.descriptors.radial import RadialMoments
 from covcascade.imaging.features import FEATURE_SETS, feature_set
 from covcascade.records import require
+
+_ISOTROPIC = frozenset(feature_set("isotropic", "rgb"))
 
 
 class Entry(NamedTuple):
@@ -17,16 +21,31 @@ class Entry(NamedTuple):
     has_order: bool
 
 
+def _coordinates(features: tuple[str, ...]) -> str:
+    """The squared radius keeps a covariance of isotropic features invariant to rotation."""
+    return "radius" if _ISOTROPIC.issuperset(features) else "xy"
+
+
 DESCRIPTORS = {
-    "covariance": Entry(Covariance, "derivatives", has_order=False),
+    "covariance": Entry(lambda names: Covariance(names, _coordinates(names)), "derivatives", has_order=False),
+    "cm": Entry(CentralMoments, "isotropic", has_order=True),
+    "cmi": Entry(MomentInvariants, "isotropic", has_order=False),
     "rm": Entry(RadialMoments, "isotropic", has_order=True),
 }
 
 
-def make_descriptor(name: str, color: str, features: str | None = None, order: int | None = None) -> Descriptor:
+def make_descriptor(
+    name: str, color: str, features: str | None = None, order: int | None = None
+) -> Descriptor:
     require(name in DESCRIPTORS, f"the descriptor is one of {', '.join(DESCRIPTORS)}, not {name!r}")
     entry = DESCRIPTORS[name]
     features = features or entry.features
     require(features in FEATURE_SETS, f"the features are one of {', '.join(FEATURE_SETS)}, not {features!r}")
     require(order is None or entry.has_order, f"{name} has no order")
     return entry.make(feature_set(features, color), **({} if order is None else {"order": order}))
+
+
+def plain_covariance(color: str, features: str | None = None) -> PlainCovariance:
+    """The moments paper's RC."""
+    names = make_descriptor("covariance", color, features or "isotropic").features
+    return PlainCovariance(names, _coordinates(names))

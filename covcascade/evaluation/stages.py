@@ -22,6 +22,19 @@ class StageRates:
     objects: int
     windows: int
 
+    @classmethod
+    def from_survivors(
+        cls, learners: tuple[int, ...], objects: np.ndarray, windows: np.ndarray
+    ) -> "StageRates":
+        """From the numbers that enter the cascade, and then pass each stage."""
+        return cls(
+            learners=learners,
+            miss_rates=(objects[0] - objects[1:]) / max(objects[0], 1),
+            fppw=windows[1:] / max(windows[0], 1),
+            objects=int(objects[0]),
+            windows=int(windows[0]),
+        )
+
     def to_dict(self) -> dict[str, object]:
         return {
             "objects": self.objects,
@@ -48,10 +61,4 @@ def stage_rates(detector: Detector, labelled: LabelledSet, jobs: int | None = No
         return counts
 
     objects, windows = np.sum(list(ordered_map(survivors, labelled.scenes, jobs)), axis=0)
-    return StageRates(
-        learners=learners,
-        miss_rates=(objects[0] - objects[1:]) / max(objects[0], 1),
-        fppw=windows[1:] / max(windows[0], 1),
-        objects=int(objects[0]),
-        windows=int(windows[0]),
-    )
+    return StageRates.from_survivors(learners, objects, windows)

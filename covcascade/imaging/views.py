@@ -80,10 +80,10 @@ class View:
         inside = (last <= self.columns) & (columns <= self.columns) & (row + rows <= self.rows)
         return bool((inside & (column >= 0) & (row >= 0) & (columns > 0) & (rows > 0)).all())
 
-    def random_patches(self, rng: np.random.Generator, count: int) -> np.ndarray:
-        """Patches with each side at least a tenth of the view's."""
-        columns = rng.integers(math.ceil(self.columns / 10), self.columns + 1, count)
-        rows = rng.integers(math.ceil(self.rows / 10), self.rows + 1, count)
+    def random_patches(self, rng: np.random.Generator, count: int, least: float = 0.1) -> np.ndarray:
+        """Patches with each side at least the part `least` of the view's."""
+        columns = rng.integers(math.ceil(self.columns * least), self.columns + 1, count)
+        rows = rng.integers(math.ceil(self.rows * least), self.rows + 1, count)
         column = rng.integers(0, self.columns if self.wraps else self.columns - columns + 1, count)
         return np.stack([column, rng.integers(0, self.rows - rows + 1), columns, rows], axis=1).astype(
             np.int32

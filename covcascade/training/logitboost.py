@@ -8,6 +8,7 @@ import numpy as np
 from covcascade.cascade.stage import Stage
 from covcascade.descriptors.bank import Probe
 from covcascade.descriptors.base import Descriptor
+from covcascade.descriptors.precision import smallest_patch
 from covcascade.imaging.integrals import Integrator, read_tables
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.views import View
@@ -104,7 +105,8 @@ def _best_learner(
     groups = []
     for number, part in enumerate(spans(candidates, _GROUP), turn):
         option = number % len(integrals)
-        groups.append((option, integrals[option].view.random_patches(rng, part.stop - part.start)))
+        own = integrals[option]
+        groups.append((option, own.view.random_patches(rng, part.stop - part.start, own.smallest_patch)))
     tried = ordered_map(lambda group: integrals[group[0]].best_of(*group, state), groups, jobs)
     return min(tried, key=lambda learner: learner.loss)
 
@@ -114,6 +116,7 @@ class _Integrals:
 
     def __init__(self, option: Option, pyramids: Pyramids, windows: np.ndarray, jobs: int | None) -> None:
         self.view, self._descriptor = option
+        self.smallest_patch = smallest_patch(self._descriptor.averages)
         self._integrator = Integrator(self.view, self._descriptor.averages)
         self._tables = self._integrator.new_tables(len(windows))
 

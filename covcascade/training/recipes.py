@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from covcascade import __version__
 from covcascade.cascade.detector import Detector
 from covcascade.cascade.finder import Finder
+from covcascade.imaging.portrait import mean_object
 from covcascade.records import require
 from covcascade.scenes import LabelledSet
 from covcascade.training.augment import Augmentation
@@ -15,10 +16,15 @@ from covcascade.training.auto import train_auto
 from covcascade.training.corpus import Corpus, prepare
 from covcascade.training.paper import train_paper
 from covcascade.training.run import Run
+from covcascade.training.svm import train_svm
 from covcascade.training.threshold import choose_threshold
 from covcascade.training.upright import has_up
 
-RECIPES: dict[str, Callable[[Corpus, Augmentation, Run], Finder]] = {"auto": train_auto, "paper": train_paper}
+RECIPES: dict[str, Callable[[Corpus, Augmentation, Run], Finder]] = {
+    "auto": train_auto,
+    "paper": train_paper,
+    "svm": train_svm,
+}
 
 
 def train_detector(labelled: LabelledSet, run: Run, checkpoint: Path | None) -> Detector:
@@ -42,6 +48,10 @@ def train_detector(labelled: LabelledSet, run: Run, checkpoint: Path | None) -> 
         if finder.class_count == len(corpus.class_names)
         else ("+".join(corpus.class_names),)
     )
+    color, portrait = (
+        corpus.pyramids.color,
+        mean_object(corpus.pyramids, corpus.object_windows, corpus.aspect),
+    )
     return Detector(
-        settings.recipe, corpus.pyramids.color, names, corpus.sizes, threshold, finder, tuple(run.notes)
+        settings.recipe, color, names, corpus.sizes, threshold, finder, tuple(run.notes), portrait
     )

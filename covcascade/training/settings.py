@@ -1,7 +1,8 @@
 """What a user may choose about training."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from typing import Any
 
 from covcascade.descriptors.catalogue import make_descriptor
 from covcascade.imaging.pyramid import COLORS
@@ -48,7 +49,15 @@ class Settings:
             require(
                 value is None or value in choices, f"the {name} is one of {', '.join(choices)}, not {value!r}"
             )
-        make_descriptor(self.descriptor or "covariance", self.color or "gray", self.features, self.order)
+        usual = "rm" if self.recipe == "svm" else "covariance"
+        make_descriptor(self.descriptor or usual, self.color or "gray", self.features, self.order)
         require(self.seed >= 0, "the seed is 0 or more")
         require(self.time is None or 0 < self.time < math.inf, "the time is a number of seconds above 0")
         require(self.stages is None or self.stages >= 1, "a cascade has at least one stage")
+
+
+def settings_from(options: dict[str, Any]) -> Settings:
+    """From the flat option names of `covcascade train`. None means the default."""
+    given = {name: value for name, value in options.items() if value is not None}
+    rule = {field.name: given.pop(field.name) for field in fields(StageRule) if field.name in given}
+    return Settings(**given, rule=StageRule(**rule) if rule else None)
