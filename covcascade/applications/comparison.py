@@ -78,8 +78,8 @@ def compare(
     for (name, settings), outcome in zip(waiting, outcomes, strict=True):
         write_record(outcome, paths[settings])
         done[settings] = outcome
-        progress(f"Run {len(done)} of {len(plan)}: {name}, seed {settings.seed}")
         _write_runs(folder / TABLE, [(*run, done[run[1]]) for run in plan if run[1] in done])
+        progress(f"Run {len(done)} of {len(plan)}: {name}, seed {settings.seed}")
 
     _write_runs(folder / TABLE, [(*run, done[run[1]]) for run in plan])
     results = {name: [done[settings] for own, settings in plan if own == name] for name in variants}

@@ -8,6 +8,7 @@ from covcascade.descriptors.central import CentralMoments, MomentInvariants
 from covcascade.descriptors.covariance import Covariance
 from covcascade.descriptors.geodesic import PlainCovariance
 from covcascade.descriptors.radial import RadialMoments
+from covcascade.descriptors.relative import RelativeMoments
 from covcascade.imaging.features import FEATURE_SETS, feature_set
 from covcascade.records import require
 
@@ -17,7 +18,7 @@ _ISOTROPIC = frozenset(feature_set("isotropic", "rgb"))
 class Entry(NamedTuple):
     make: Callable[..., Descriptor]
     features: str
-    """The feature set that it has by default."""
+    """The feature set that it has in a cascade by default."""
     has_order: bool
 
 
@@ -28,24 +29,32 @@ def _coordinates(features: tuple[str, ...]) -> str:
 
 DESCRIPTORS = {
     "covariance": Entry(lambda names: Covariance(names, _coordinates(names)), "derivatives", has_order=False),
-    "cm": Entry(CentralMoments, "isotropic", has_order=True),
-    "cmi": Entry(MomentInvariants, "isotropic", has_order=False),
-    "rm": Entry(RadialMoments, "isotropic", has_order=True),
+    "cm": Entry(CentralMoments, "anisotropic", has_order=True),
+    "cmi": Entry(MomentInvariants, "anisotropic", has_order=False),
+    "rm": Entry(RadialMoments, "anisotropic", has_order=True),
 }
 
 
 def make_descriptor(
     name: str, color: str, features: str | None = None, order: int | None = None
 ) -> Descriptor:
+    """For the patches of a cascade, which are measured against their whole window."""
+    made = _make(name, color, features, order)
+    return made if isinstance(made, Covariance) else RelativeMoments(made.features, made)
+
+
+def region_descriptor(
+    name: str, color: str, features: str | None = None, order: int | None = None
+) -> Descriptor:
+    """As the moments paper defines it, by default over that paper's isotropic features."""
+    made = _make(name, color, features or "isotropic", order)
+    return PlainCovariance(made.features, made.coordinates) if isinstance(made, Covariance) else made
+
+
+def _make(name: str, color: str, features: str | None, order: int | None) -> Descriptor:
     require(name in DESCRIPTORS, f"the descriptor is one of {', '.join(DESCRIPTORS)}, not {name!r}")
     entry = DESCRIPTORS[name]
     features = features or entry.features
     require(features in FEATURE_SETS, f"the features are one of {', '.join(FEATURE_SETS)}, not {features!r}")
     require(order is None or entry.has_order, f"{name} has no order")
     return entry.make(feature_set(features, color), **({} if order is None else {"order": order}))
-
-
-def plain_covariance(color: str, features: str | None = None) -> PlainCovariance:
-    """The moments paper's RC."""
-    names = make_descriptor("covariance", color, features or "isotropic").features
-    return PlainCovariance(names, _coordinates(names))

@@ -13,14 +13,15 @@ A grey image has its intensity in place of R, G and B.
 
 from collections.abc import Callable
 from functools import lru_cache
+from typing import cast
 
 import numpy as np
 import numpy.typing as npt
 
 from covcascade.descriptors.base import Descriptor
-from covcascade.descriptors.catalogue import make_descriptor, plain_covariance
+from covcascade.descriptors.catalogue import region_descriptor
 from covcascade.descriptors.central import MomentInvariants
-from covcascade.descriptors.geodesic import in_whole_vectors, unpack
+from covcascade.descriptors.geodesic import PlainCovariance, in_whole_vectors, unpack
 from covcascade.descriptors.region_sums import RegionIntegrator
 from covcascade.errors import InputError
 from covcascade.imaging.levels import as_channels
@@ -43,7 +44,7 @@ def central_moments(
     >>> central_moments(np.ones((40, 60, 3)), [[0, 0, 20, 20], [10, 5, 50, 35]]).shape
     (2, 49)
     """
-    return _vectors(make_descriptor("cm", _color(image), features, order), image, regions, jobs)
+    return _vectors(region_descriptor("cm", _color(image), features, order), image, regions, jobs)
 
 
 def moment_invariants(
@@ -62,7 +63,7 @@ def moment_invariants(
     >>> moment_invariants(np.ones((40, 60, 3))).shape
     (1, 49)
     """
-    names = make_descriptor("cmi", _color(image), features).features
+    names = region_descriptor("cmi", _color(image), features).features
     return _vectors(MomentInvariants(names, compressed), image, regions, jobs)
 
 
@@ -81,7 +82,7 @@ def radial_moments(
     >>> radial_moments(np.ones((100, 100)), order=1, features="color").round(3)
     array([[0.167]])
     """
-    return _vectors(make_descriptor("rm", _color(image), features, order), image, regions, jobs)
+    return _vectors(region_descriptor("rm", _color(image), features, order), image, regions, jobs)
 
 
 def region_covariance(
@@ -99,7 +100,7 @@ def region_covariance(
     >>> region_covariance(np.ones((40, 60, 3)), features="anisotropic").shape
     (1, 9, 9)
     """
-    descriptor = plain_covariance(_color(image), features)
+    descriptor = cast(PlainCovariance, region_descriptor("covariance", _color(image), features))
     return unpack(_by_groups(descriptor, descriptor.centred, image, regions, jobs).T)
 
 

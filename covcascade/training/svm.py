@@ -9,8 +9,7 @@ import numpy as np
 from covcascade.cascade.grid import Grid
 from covcascade.cascade.svm import SCALES, STRIDE, SvmScan, describe_windows
 from covcascade.descriptors.bank import Probe
-from covcascade.descriptors.base import Descriptor
-from covcascade.descriptors.catalogue import make_descriptor, plain_covariance
+from covcascade.descriptors.catalogue import region_descriptor
 from covcascade.descriptors.geodesic import PlainCovariance
 from covcascade.imaging.windows import join_windows
 from covcascade.parallel import ordered_map, spans
@@ -20,9 +19,9 @@ from covcascade.training.corpus import Corpus
 from covcascade.training.run import Run
 from covcascade.training.views import view_for
 
-_CELLS, _EXTENT, _CROP_EXTENT = 6, 1.0, 0.9
+_CELLS, _EXTENT, _CROP_EXTENT = 8, 1.0, 0.9
 _MINING_ROUNDS, _MINED_WINDOWS = 2, 200_000
-_SAMPLES, _KERNEL_SAMPLES = 3000, 700
+_SAMPLES, _KERNEL_SAMPLES = 3000, 500
 """Positives, and negatives a round. A kernel's cost grows with their square."""
 _FEWEST_NEGATIVES = 10
 
@@ -57,12 +56,9 @@ def train_svm(corpus: Corpus, augmentation: Augmentation, run: Run) -> SvmScan:
 def _untrained(corpus: Corpus, run: Run) -> SvmScan:
     settings, color = run.settings, corpus.pyramids.color
     name, geometry = settings.descriptor or "rm", settings.geometry or "straight"
-    if name == "covariance":
-        descriptor: Descriptor = plain_covariance(color, settings.features)
-        run.notes.append(f"Classifier: a geodesic-kernel SVM on the covariance of {geometry} windows")
-    else:
-        descriptor = make_descriptor(name, color, settings.features, settings.order)
-        run.notes.append(f"Classifier: a linear SVM on {name} descriptors of {geometry} windows")
+    descriptor = region_descriptor(name, color, settings.features, settings.order)
+    kernel = "geodesic-kernel" if name == "covariance" else "linear"
+    run.notes.append(f"Classifier: a {kernel} SVM on {name} descriptors of {geometry} windows")
     view = view_for(
         geometry, corpus.aspect, _CELLS, _CROP_EXTENT if corpus.crops else _EXTENT, spectral=False
     )
