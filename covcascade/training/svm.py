@@ -15,11 +15,12 @@ from covcascade.imaging.windows import join_windows
 from covcascade.parallel import ordered_map, spans
 from covcascade.records import require
 from covcascade.training.augment import Augmentation, draw_objects, jittered
+from covcascade.training.background import candidate_windows
 from covcascade.training.corpus import Corpus
 from covcascade.training.run import Run
 from covcascade.training.views import view_for
 
-_CELLS, _EXTENT, _CROP_EXTENT = 8, 1.0, 0.9
+_CELLS, _EXTENT, CROP_EXTENT = 8, 1.0, 0.9
 _MINING_ROUNDS, _MINED_WINDOWS = 2, 200_000
 _SAMPLES, _KERNEL_SAMPLES = 3000, 500
 """Positives, and negatives a round. A kernel's cost grows with their square."""
@@ -30,9 +31,7 @@ def train_svm(corpus: Corpus, augmentation: Augmentation, run: Run) -> SvmScan:
     settings = run.settings
     require(settings.rule is None and settings.stages is None, "the svm recipe has no stages to set")
     scan = _untrained(corpus, run)
-    grid = Grid(
-        [layer for search in corpus.searches() for layer in scan.layers(search, corpus.pyramids.shapes)]
-    )
+    grid = candidate_windows(scan, corpus, augmentation, run.rng(3))
     count = _KERNEL_SAMPLES if isinstance(scan.probe.descriptor, PlainCovariance) else _SAMPLES
     rng = run.rng(2)
     drawn = corpus.object_windows[draw_objects(corpus, rng, _SAMPLES)]
@@ -46,7 +45,7 @@ def train_svm(corpus: Corpus, augmentation: Augmentation, run: Run) -> SvmScan:
             require(scan.machines, "the images hold no background to learn from: add background images")
             break
         negatives = join_windows([negatives, fresh])
-        scan = run.step(partial(_fit, scan, corpus, positives[:count], negatives))
+        scan = run.step(partial(_fit, scan, corpus, positives[:count], negatives)) or scan
         run.say(f"Round {number}: an SVM from {count} positives and {len(negatives)} negatives")
         if run.spent > 0.4:
             break
@@ -59,16 +58,14 @@ def _untrained(corpus: Corpus, run: Run) -> SvmScan:
     descriptor = region_descriptor(name, color, settings.features, settings.order)
     kernel = "geodesic-kernel" if name == "covariance" else "linear"
     run.notes.append(f"Classifier: a {kernel} SVM on {name} descriptors of {geometry} windows")
-    view = view_for(
-        geometry, corpus.aspect, _CELLS, _CROP_EXTENT if corpus.crops else _EXTENT, spectral=False
-    )
+    view = view_for(geometry, corpus.aspect, _CELLS, CROP_EXTENT if corpus.crops else _EXTENT, spectral=False)
     step = max((corpus.sizes[1] / corpus.sizes[0]) ** (1 / SCALES), 1.03)
     probe = Probe(view, descriptor, view.whole[None], np.zeros((1, 0, 0), np.float32))
     return SvmScan(corpus.aspect, step, probe, ())
 
 
 def _false_alarms(
-    scan: SvmScan, corpus: Corpus, grid: Grid, rng: np.random.Generator, jobs: int | None
+    scan: SvmScan, corpus: Corpus, grid: Grid | np.ndarray, rng: np.random.Generator, jobs: int | None
 ) -> np.ndarray:
     """The background windows that pass, in random order, among a bounded number."""
     tried = min(len(grid), _MINED_WINDOWS if scan.machines else 4 * _SAMPLES)

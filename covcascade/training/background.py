@@ -1,0 +1,32 @@
+"""The windows that the papers' recipes take their negatives from."""
+
+import numpy as np
+
+from covcascade.cascade.finder import Finder
+from covcascade.cascade.grid import Grid
+from covcascade.imaging.windows import make_windows
+from covcascade.training.augment import Augmentation, jittered
+from covcascade.training.corpus import Corpus
+
+_WINDOWS_A_CROP, _MOST_WINDOWS = 1000, 2_000_000
+_SMALLEST_PART, _JITTER = 0.6, 0.08
+
+
+def candidate_windows(
+    finder: Finder, corpus: Corpus, augmentation: Augmentation, rng: np.random.Generator
+) -> Grid | np.ndarray:
+    """Those that the finder scans; or windows inside the backgrounds, if they are crops of the objects' size.
+
+    Nearly every window of a scan hangs over such a crop's edge, and a classifier would learn just that.
+    """
+    shapes, sides = corpus.pyramids.shapes, corpus.aspect ** np.array([-0.5, 0.5])
+    pictures = np.setdiff1d(np.flatnonzero(corpus.held_from > 0), corpus.all_objects.pictures)
+    fitting, usual = (shapes / sides).min(axis=1), np.median(corpus.object_windows["size"])
+    if not corpus.crops or not len(pictures) or np.median(fitting[pictures]) > 2 * usual:
+        return Grid([layer for search in corpus.searches() for layer in finder.layers(search, shapes)])
+    pictures = rng.choice(pictures, min(_WINDOWS_A_CROP * len(pictures), _MOST_WINDOWS))
+    # Half of them fill their crop, as the objects do.
+    sizes = fitting[pictures] * np.minimum(rng.uniform(_SMALLEST_PART, 2 - _SMALLEST_PART, len(pictures)), 1)
+    halves = sizes[:, None] * sides / 2
+    y, x = (halves + rng.random(halves.shape) * (shapes[pictures] - 2 * halves)).T
+    return augmentation.posed(jittered(make_windows(x, y, sizes, pictures), rng, _JITTER, _JITTER), rng)
