@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import MaxNLocator
+from matplotlib.ticker import LogFormatterSciNotation, MaxNLocator
 
 from covcascade.evaluation import charts, page, patches
 from covcascade.evaluation.outcome import ROC_RATES, Outcome
@@ -70,7 +70,7 @@ def write_comparison_report(path: Path, title: str, results: Results) -> None:
         page.section(
             "Single windows",
             page.note(
-                f"Means over the seeds, on the windows of {first.objects:,} objects and a sample of about "
+                f"Means over the seeds, on the windows of {first.objects:,} objects and a sample of "
                 f"{first.windows:,} background windows. A marker is a stage, the first at the right."
             ),
             page.chart(_stage_chart(results), "Miss rate against false positives per window, by stage"),
@@ -116,6 +116,7 @@ def _stage_chart(results: Results) -> Figure:
         miss_rates, fppw, _ = by_stage(outcomes)
         _line(axes, fppw.clip(1 / max(outcomes[0].stage_rates.windows, 1)), miss_rates, variant)
     axes.set_xscale("log")
+    axes.xaxis.set_minor_formatter(LogFormatterSciNotation(minor_thresholds=(0.7, 0.3)))
     charts.add_legend(axes)
     return figure
 
@@ -135,6 +136,6 @@ def _learner_chart(results: Results) -> Figure:
         learners = by_stage(outcomes)[2]
         _line(axes, np.arange(len(learners)) + 1, learners, variant)
     axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-    axes.set_ylim(bottom=0)
+    axes.set_ylim(0, 1.1 * axes.dataLim.ymax)
     charts.add_legend(axes)
     return figure

@@ -1,6 +1,8 @@
 """The scikit-learn estimators, in scikit-learn's own tools."""
 
 import pickle
+import re
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -76,3 +78,15 @@ def test_the_cascade_keeps_labels_and_survives_pickling(crops):
 def test_misuse_is_named(call, message, crops):
     with pytest.raises(ValueError, match=message):
         call(crops[0][:3])
+
+
+def test_the_manuals_examples_run():
+    manual = (Path(__file__).parents[2] / "docs" / "descriptors.md").read_text("utf-8")
+    functions, estimators = re.findall(r"```python\n(.*?)```", manual, re.DOTALL)
+    names = {}
+    exec(functions, names)
+    for call, shape in re.findall(r"(covcascade\..*\)) +# (.*)", functions):
+        assert str(eval(call, names).shape) == shape
+    setup, *calls = estimators.split("\ncross_val_score")
+    exec(setup, names)
+    assert all(eval(f"cross_val_score{call}", names).mean() > 0.8 for call in calls)
