@@ -37,6 +37,7 @@ from covcascade.simd import (
 REJECTED = -1e30
 FORKS, LEAVES = 7, 8
 MAX_WINDOW_CELLS = 96
+_LEAD_WEIGHT, _MOST_LEAD = 0.7, 50
 
 
 @record
@@ -114,6 +115,21 @@ class DenseScan:
             _codes(pyramids.pixels, pyramids.octaves, windows, plan, self._places, codes)
         return np.ascontiguousarray(codes.T)
 
+    def judge(self, pyramids: Pyramids, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """How many stages each of any windows passes, and those that pass all, as `scan` gives them."""
+        passed, judged = np.zeros(len(windows), int), windows.copy()
+        for part in spans(len(windows), 63 * WIDTH):
+            codes, count = self.codes(pyramids, windows[part]), part.stop - part.start
+            scores = np.zeros(codes.shape[1], np.float32)
+            for trees in self.stages:
+                trees.score(codes, scores)
+                passed[part] += scores[:count] > REJECTED / 2
+            judged["lead"][part] = self._lead(scores[:count])
+        return passed, judged[passed == len(self.stages)]
+
+    def _lead(self, scores: np.ndarray) -> np.ndarray:
+        return np.minimum(scores - self.stages[-1].floors[-1], _MOST_LEAD) * _LEAD_WEIGHT
+
     def tiles(self, layers: list[Layer]) -> list[Tile]:
         """Pieces of the layers whose maps fit the cache."""
 
@@ -151,7 +167,7 @@ class DenseScan:
         own = (rows.start - top, rows.stop - top, columns.start - left, columns.stop - left)
         with workspace() as room:
             buffers = map_buffers(room)
-            scores, found = room.floats("scores", PLANE), room.floats("found", PLANE, 2)
+            scores, found = room.floats("scores", PLANE), room.floats("found", PLANE, 3)
             plan = (self.cell, corner, shape, buffers)
             count = _scan(
                 pyramids.pixels,
@@ -165,8 +181,9 @@ class DenseScan:
                 scores,
                 found,
             )
-            column, row = found[:count].T.astype(float)
+            column, row, score = found[:count].T.astype(float)
         windows = origin.repeat(count)
+        windows["lead"] = self._lead(score)
         windows["x"], windows["y"] = (
             layer.x + (left + column) * layer.stride,
             layer.y + (top + row) * layer.stride,
@@ -227,7 +244,7 @@ def _scan(
                         other = y * PITCH + x
                         keep &= scores[other] < scores[at] or (scores[other] == scores[at] and other >= at)
             if keep:
-                found[count, 0], found[count, 1] = column, row
+                found[count, 0], found[count, 1], found[count, 2] = column, row, scores[at]
                 count += 1
     return count
 

@@ -105,11 +105,12 @@ class Detector:
 
     def describe(self) -> str:
         counts = self.learner_counts
+        learners = " + ".join(map(str, counts))
         head = (
             f"Finds: {', '.join(self.class_names)}",
             f"Sizes: {self.sizes[0]:.0f} to {self.sizes[1]:.0f} px (the square root of a box's area), "
             f"{self.finder.aspect:.2f} times as wide as high",
-            f"Recipe: {self.recipe}, {self.color}; {len(counts)} stages with {' + '.join(map(str, counts))} learners",
+            f"Recipe: {self.recipe}, {self.color}; {len(counts)} stages with {learners} learners",
             f"Default threshold: {self.threshold:.3f}",
         )
         return "\n".join(head + self.notes)
@@ -145,7 +146,7 @@ def find_in_frame(finder: Finder, pyramids: Pyramids, search: Search, jobs: int 
 
 def _check_sizes(sizes: tuple[float, float]) -> tuple[float, float]:
     smallest, largest = map(float, sizes)
-    problem = f"sizes run from a least of {SMALLEST_SIZE:.0f} px or more to a greatest, not {smallest:g} to {largest:g}"
+    problem = f"sizes go up from {SMALLEST_SIZE:.0f} px or more, not from {smallest:g} to {largest:g}"
     require(SMALLEST_SIZE <= smallest <= largest and math.isfinite(smallest), problem)
     return smallest, largest
 

@@ -28,6 +28,13 @@ def leaders_by_score(leaders: np.ndarray, scores: np.ndarray) -> np.ndarray:
     return own[np.argsort(-scores[own], kind="stable")]
 
 
+def faded(boxes: np.ndarray, scores: np.ndarray, apart: float, same: float) -> np.ndarray:
+    """Scores that fall towards 0 as the IoU with a better box rises from `apart` to `same`."""
+    crowding = np.zeros(len(boxes))
+    _crowding(boxes, scores, _index(boxes), np.empty(len(boxes), np.int64), crowding)
+    return scores * np.clip((same - crowding) / (same - apart), 0.01, 1)
+
+
 def mean_shift(boxes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The modes of the boxes' weighted density over position and log size (Dalal), and its value there."""
     modes = boxes[leaders_by_score(suppress(boxes, weights, 0.5), weights)]
@@ -106,6 +113,14 @@ def _suppress(
                 concentric = iou > 0.12 and max(_squared_offset(a, b), _squared_offset(b, a)) < 0.2**2
                 if iou > overlap or concentric:
                     leaders[other] = leader
+
+
+@kernel
+def _crowding(boxes: np.ndarray, scores: np.ndarray, index: tuple, near: np.ndarray, out: np.ndarray) -> None:
+    for box in range(len(boxes)):
+        for other in near[: _near(boxes[box], index, near)]:
+            if scores[other] > scores[box]:
+                out[box] = max(out[box], box_overlap(boxes[box], boxes[other])[0])
 
 
 @kernel

@@ -38,7 +38,7 @@ class Stage:
 
     def margins(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         """How far above the threshold each window scores. Those below 0 are rejected."""
-        margins = np.full(padded(len(windows)), self.bias, np.float32)
+        margins = np.resize(windows["lead"], padded(len(windows))) + np.float32(self.bias)
         with workspace() as room:
             for part in spans(len(windows), CHUNK):
                 vectors = room.floats("vectors", len(self.weights), padded(part.stop - part.start))

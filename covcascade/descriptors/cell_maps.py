@@ -6,8 +6,7 @@ patches of 1×1 and 2×2 cells. No logarithm is taken. One lane is one cell of a
 
 import numpy as np
 
-from covcascade.imaging.views import CELL
-from covcascade.imaging.windows import FRAME_ROWS, load_frame, sample
+from covcascade.imaging.windows import FRAME_ROWS, RUN, RUN_VALUES, load_frame, sample
 from covcascade.simd import (
     WIDTH,
     Lanes,
@@ -17,11 +16,14 @@ from covcascade.simd import (
     kernel,
     lane_numbers,
     load,
+    scratch,
     splat,
     sqrt,
     store,
 )
 
+SIDE = 3
+"""Samples along a cell's side."""
 CHANNELS = 16
 BINS = 64
 """Each value lies in 0..BINS, so that its whole part is a histogram bin."""
@@ -30,8 +32,8 @@ BORDER = 2
 MAP_ROWS, MAP_COLUMNS = 128, 176
 PITCH = MAP_COLUMNS + 2 * WIDTH
 PLANE = MAP_ROWS * PITCH + WIDTH
-_SUMS = 8
-_LINE = CELL * PITCH
+_SUMS, _POINTS = 8, SIDE * SIDE
+_LINE = SIDE * PITCH
 _GRAIN = 0.004
 """Gradients this weak are mostly noise."""
 
@@ -48,8 +50,8 @@ def map_buffers(room: Workspace) -> tuple[np.ndarray, ...]:
 
 @inline
 def _line(y: int, phase: int) -> int:
-    """Samples are kept for 16 lines, sorted by their place in the cell. Phases -1 and 4 are neighbours'."""
-    return WIDTH + (y & 15) * _LINE + (phase & 3) * PITCH + (phase >> 2)
+    """Samples are kept for 16 lines, sorted by their place in the cell. Phases beyond it are neighbours'."""
+    return WIDTH + (y & 15) * _LINE + phase % SIDE * PITCH + phase // SIDE
 
 
 @inline
@@ -60,16 +62,16 @@ def _sum_at(row: int, kind: int) -> int:
 @inline
 def _sum_gradients(lines: np.ndarray, sums: np.ndarray, row: int, first: int) -> None:
     x, y, xx, yy, xy = splat(0), splat(0), splat(0), splat(0), splat(0)
-    for line in range(row * CELL, (row + 1) * CELL):
-        for phase in range(CELL):
+    for line in range(row * SIDE, (row + 1) * SIDE):
+        for phase in range(SIDE):
             ix = load(lines, _line(line, phase + 1) + first) - load(lines, _line(line, phase - 1) + first)
             iy = load(lines, _line(line + 1, phase) + first) - load(lines, _line(line - 1, phase) + first)
             x, y, xx, yy, xy = x + ix, y + iy, xx + ix * ix, yy + iy * iy, xy + ix * iy
-    store(sums, _sum_at(row, 3) + first, x * (1 / 32))
-    store(sums, _sum_at(row, 4) + first, y * (1 / 32))
-    store(sums, _sum_at(row, 5) + first, (xx + yy) * (1 / 64))
-    store(sums, _sum_at(row, 6) + first, (xx - yy) * (1 / 64))
-    store(sums, _sum_at(row, 7) + first, xy * (1 / 32))
+    store(sums, _sum_at(row, 3) + first, x * (0.5 / _POINTS))
+    store(sums, _sum_at(row, 4) + first, y * (0.5 / _POINTS))
+    store(sums, _sum_at(row, 5) + first, (xx + yy) * (0.25 / _POINTS))
+    store(sums, _sum_at(row, 6) + first, (xx - yy) * (0.25 / _POINTS))
+    store(sums, _sum_at(row, 7) + first, xy * (0.5 / _POINTS))
 
 
 @inline
@@ -126,19 +128,21 @@ def fill_maps(
     """
     frame_rows, lines, sums, maps = buffers
     rows, columns = shape
-    frame = load_frame(octaves, window, 0, cell / CELL, frame_rows)
+    frame = load_frame(octaves, window, 0, cell / SIDE, frame_rows)
+    dx, dy, seen = scratch(RUN, splat(0)), scratch(RUN, splat(0)), scratch(RUN_VALUES, splat(0))
     for row in range(rows):
         for first in range(0, columns, WIDTH):
-            intensity, u, v = splat(0), splat(0), splat(0)
-            for point in range(CELL * CELL):
-                line, phase = point // CELL, point % CELL
-                dx = (lane_numbers() + (corner[0] + first + (phase + 0.5) / CELL)) * cell
-                seen = sample(pixels, frame, dx, splat((corner[1] + row + (line + 0.5) / CELL) * cell))
-                store(lines, _line(row * CELL + line, phase) + first, seen[0])
-                intensity, u, v = intensity + seen[0], u + seen[1], v + seen[2]
-            store(sums, _sum_at(row, 0) + first, intensity * (1 / 16))
-            store(sums, _sum_at(row, 1) + first, u * (1 / 16))
-            store(sums, _sum_at(row, 2) + first, v * (1 / 16))
+            for point in range(_POINTS):
+                dx[point] = (lane_numbers() + (corner[0] + first) + (point % SIDE + 0.5) / SIDE) * cell
+                dy[point] = splat((corner[1] + row + (point // SIDE + 0.5) / SIDE) * cell)
+            sample(pixels, frame, dx, dy, _POINTS, seen)
+            for point in range(_POINTS):
+                store(lines, _line(row * SIDE + point // SIDE, point % SIDE) + first, seen[3 * point])
+            for channel in range(3):
+                total = seen[channel]
+                for point in range(1, _POINTS):
+                    total += seen[3 * point + channel]
+                store(sums, _sum_at(row, channel) + first, total * (1 / _POINTS))
         if row < 2:
             continue
         for first in range(0, columns, WIDTH):

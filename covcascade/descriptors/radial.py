@@ -31,7 +31,9 @@ class RadialMoments(Descriptor):
         for _ in range(self.order):
             powers.append(product(powers[-1], RADIUS_SQUARED))
         return tuple(
-            product(power, single(0, 0, name)) for power in powers[self.first_order :] for name in self.features
+            product(power, single(0, 0, name))
+            for power in powers[self.first_order :]
+            for name in self.features
         )
 
     def describe(self, averages: np.ndarray, references: np.ndarray, out: np.ndarray) -> None:

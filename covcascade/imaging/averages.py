@@ -70,7 +70,7 @@ class Recentring:
         self.rows, self.terms = rows[self._firsts], columns[self._firsts]
 
     def coefficients(self, x: np.ndarray, y: np.ndarray, unit: np.ndarray) -> np.ndarray:
-        """(patches, entries) for patches with centres (x, y) and units of length, less the division by area."""
+        """(patches, entries) for patches with these centres and units, less the division by area."""
         powers = np.arange(self._degrees.max() + 1)
         along_x, along_y, scales = (base[:, None] ** powers for base in (-x, -y, 1 / unit))
         pieces = self._factors * along_x[:, self._a] * along_y[:, self._b] * scales[:, self._degrees]

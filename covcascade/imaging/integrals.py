@@ -9,12 +9,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covcascade.imaging.averages import Average, Recentring, terms_for
+from covcascade.imaging.averages import Average, Recentring, Term, terms_for
 from covcascade.imaging.features import FEATURES, feature_flags, pixel_features
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.views import CELL, View
-from covcascade.imaging.windows import FRAME_ROWS, load_frame, sample
-from covcascade.simd import WIDTH, Workspace, aligned, inline, kernel, load, padded, splat, store
+from covcascade.imaging.windows import FRAME_ROWS, RUN, RUN_VALUES, load_frame, sample
+from covcascade.simd import (
+    WIDTH,
+    Lanes,
+    Workspace,
+    aligned,
+    inline,
+    kernel,
+    load,
+    padded,
+    scratch,
+    splat,
+    store,
+)
 
 _CELL_AREA = CELL * CELL
 _PLANE = (_CELL_AREA + 1) * WIDTH  # One spare vector keeps the planes in different cache sets.
@@ -35,21 +47,25 @@ def join_lookups(parts: Sequence[Lookup]) -> Lookup:
     return Lookup(np.cumsum(lengths), np.concatenate(corners), np.concatenate(coefficients))
 
 
+def _factors(term: Term) -> tuple:
+    """The two planes whose product a term is: features by name, monomials by their powers."""
+    return ("one", "one", *([term[:2]] if any(term[:2]) else []), *term.features)[-2:]
+
+
 class Integrator:
     """Integrates, over one view of windows, all that some averages need."""
 
     def __init__(self, view: View, averages: Sequence[Average]) -> None:
         self.view = view
-        self._terms = terms_for(averages)
+        self._terms = sorted(terms_for(averages), key=lambda term: str(_factors(term)))
         self._features = {feature for term in self._terms for feature in term.features}
         self._table_size = (view.rows + 1) * (view.columns + 1) * len(self._terms) * WIDTH
         self._recentrings: dict[Sequence[Average], Recentring] = {}
         powers = sorted({(term.p, term.q) for term in self._terms} - {(0, 0)})
         planes = [*FEATURES, *powers]
-        factors = [
-            [*term.features, *([term[:2]] if any(term[:2]) else []), "one", "one"] for term in self._terms
-        ]
-        self._pairs = np.array([[planes.index(a), planes.index(b)] for a, b, *_ in factors]) * _PLANE
+        self._pairs = (
+            np.array([[planes.index(factor) for factor in _factors(term)] for term in self._terms]) * _PLANE
+        )
         row, column, down, across = np.indices((view.rows, view.columns, CELL, CELL))
         x, y = column + (across + 0.5) / CELL - view.columns / 2, row + (down + 0.5) / CELL - view.rows / 2
         self._monomials = np.empty((view.rows, view.columns, len(powers), _CELL_AREA), np.float32)
@@ -115,7 +131,7 @@ class Integrator:
             room.floats("samples", *view.offsets.shape[:2], 3, WIDTH),
             room.floats("planes", (_FEATURE_COUNT + self._monomials.shape[2]) * _PLANE),
         )
-        plan = (view.offsets, view.step, flags, self._monomials, self._pairs)
+        plan = (view.offsets.reshape(-1, 2), view.step, flags, self._monomials, self._pairs)
         _integrate(pyramids.pixels, pyramids.octaves, windows, plan, buffers, tables, tuple(lookup), out)
 
 
@@ -147,6 +163,18 @@ def _read_tables(tables: np.ndarray, lookup: tuple, out: np.ndarray) -> None:
 
 
 @inline
+def _sample_view(pixels: np.ndarray, frame: Lanes, offsets: np.ndarray, samples: np.ndarray) -> None:
+    dx, dy, seen = scratch(RUN, splat(0)), scratch(RUN, splat(0)), scratch(RUN_VALUES, splat(0))
+    for first in range(0, len(offsets), RUN):
+        count = min(RUN, len(offsets) - first)
+        for k in range(count):
+            dx[k], dy[k] = splat(offsets[first + k, 0]), splat(offsets[first + k, 1])
+        sample(pixels, frame, dx, dy, count, seen)
+        for k in range(3 * count):
+            store(samples, (3 * first + k) * WIDTH, seen[k])
+
+
+@inline
 def _cell_planes(
     samples: np.ndarray, row: int, column: int, flags: int, monomials: np.ndarray, planes: np.ndarray
 ) -> None:
@@ -163,12 +191,17 @@ def _cell_planes(
 @inline
 def _add_cell(planes: np.ndarray, pairs: np.ndarray, table: np.ndarray, at: int, down: int) -> None:
     right = len(pairs) * WIDTH
+    held, factor = -1, scratch(_CELL_AREA, splat(0))
     for term in range(len(pairs)):
         a, b, here = pairs[term, 0], pairs[term, 1], at + term * WIDTH
-        even, odd = splat(0), splat(0)
-        for k in range(0, _CELL_AREA * WIDTH, 2 * WIDTH):
-            even += load(planes, a + k) * load(planes, b + k)
-            odd += load(planes, a + k + WIDTH) * load(planes, b + k + WIDTH)
+        if a != held:  # Consecutive terms share a factor, which stays in registers.
+            held = a
+            for k in range(_CELL_AREA):
+                factor[k] = load(planes, a + k * WIDTH)
+        even, odd = factor[0] * load(planes, b), factor[1] * load(planes, b + WIDTH)
+        for k in range(2, _CELL_AREA, 2):
+            even += factor[k] * load(planes, b + k * WIDTH)
+            odd += factor[k + 1] * load(planes, b + (k + 1) * WIDTH)
         row_so_far = load(table, here - right) - load(table, here - right - down)
         store(table, here, even + odd + row_so_far + load(table, here - down))
 
@@ -191,12 +224,7 @@ def _integrate(
     down = (columns + 1) * right
     for first in range(0, len(windows), WIDTH):
         frame = load_frame(octaves, windows, first, step, frame_rows)
-        at = 0
-        for i in range(offsets.shape[0]):
-            for j in range(offsets.shape[1]):
-                for channel in sample(pixels, frame, splat(offsets[i, j, 0]), splat(offsets[i, j, 1])):
-                    store(samples, at, channel)
-                    at += WIDTH
+        _sample_view(pixels, frame, offsets, samples)
         table = tables[first // WIDTH % len(tables)]
         for k in range(0, down, WIDTH):
             store(table, k, splat(0))

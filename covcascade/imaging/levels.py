@@ -10,6 +10,8 @@ from covcascade.parallel import ordered_map, spans
 
 MAX_PIXELS = 2**30
 _STRIP_VALUES = 2**21
+_ROW_STEP = 4
+"""Blocks are looked at in every so many rows, which no object can hide between."""
 _NOISE_SPANS = 16
 """A blank image is stretched no further than to make its grain this small a part of the range."""
 
@@ -38,8 +40,7 @@ def as_channels(image: npt.ArrayLike) -> np.ndarray:
 def find_levels(image: np.ndarray, jobs: int | None = 1) -> Levels:
     """The extremes that a whole 2×2 block reaches, so that hot, dead and NaN pixels don't count."""
     height, width, _ = image.shape
-    strips = [slice(rows.start, rows.stop + 1) for rows in spans(height, max(2, _STRIP_VALUES // width))]
-    strips = [rows for rows in strips if rows.start < max(height - 1, 1)]
+    strips = spans(max(height - height % 2, 1), _ROW_STEP * (_STRIP_VALUES // _ROW_STEP // width + 1))
     lows, highs = zip(*ordered_map(lambda rows: _extremes(image[rows]), strips, jobs), strict=True)
     black, white = min(lows), max(highs)
     if black > white:
@@ -53,7 +54,7 @@ def find_levels(image: np.ndarray, jobs: int | None = 1) -> Levels:
 
 def _extremes(strip: np.ndarray) -> tuple[float, float]:
     def over_blocks(pick: np.ufunc) -> np.ndarray:
-        rows = pick(strip[:-1], strip[1:]) if len(strip) > 1 else strip
+        rows = pick(strip[::_ROW_STEP], strip[1::_ROW_STEP]) if len(strip) > 1 else strip
         return pick(rows[:, :-1], rows[:, 1:]) if rows.shape[1] > 1 else rows
 
     brightest, darkest = over_blocks(np.maximum), over_blocks(np.minimum)

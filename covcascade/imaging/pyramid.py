@@ -16,6 +16,7 @@ COLORS = ("gray", "rgb", "lab")
 OCTAVES = 16
 LUMA_RED, LUMA_BLUE = 0.2125, 0.0721
 INTENSITY_STEPS, CHROMA_STEPS, CHROMA_ZERO = 4095, 400, 512
+_BELOW_TOP_BITS = 2**32 - 1 - (1 << 11 | 1 << 21 | 1 << 31)
 _STRIP_PIXELS = 2**19
 
 
@@ -157,12 +158,11 @@ def _pack(
 
 
 @inline
-def _mean_of_four(a: np.int32, b: np.int32, c: np.int32, d: np.int32) -> int:
-    mean = 0
-    for shift, bits in ((0, 4095), (12, 1023), (22, 1023)):
-        total = (a >> shift & bits) + (b >> shift & bits) + (c >> shift & bits) + (d >> shift & bits)
-        mean |= (total + 2) >> 2 << shift
-    return mean
+def _mean_of_four(a: int, b: int, c: int, d: int) -> int:
+    """Of all three fields at once: two means that round up, then one that rounds down."""
+    upper = (a | b) - ((a ^ b) >> 1 & _BELOW_TOP_BITS)
+    lower = (c | d) - ((c ^ d) >> 1 & _BELOW_TOP_BITS)
+    return (upper & lower) + ((upper ^ lower) >> 1 & _BELOW_TOP_BITS)
 
 
 @kernel

@@ -6,7 +6,18 @@ import numpy as np
 import numpy.typing as npt
 
 from covcascade.imaging.pyramid import CHROMA_STEPS, CHROMA_ZERO, INTENSITY_STEPS, OCTAVES
-from covcascade.simd import WIDTH, Lanes, clamp, gather_pairs, inline, load, to_float, truncate
+from covcascade.simd import (
+    WIDTH,
+    Lanes,
+    clamp,
+    gather_pairs,
+    inline,
+    load,
+    scratch,
+    splat,
+    to_float,
+    truncate,
+)
 
 _NEUTRAL = {
     "x": 0,  # The centre, in pixels.
@@ -21,11 +32,15 @@ _NEUTRAL = {
     "u_shift": 0,
     "v_shift": 0,
     "picture": 0,
+    "lead": 0,  # What the dense scan adds to the score of the boosted stage after it.
 }
 WINDOW = np.dtype([(name, np.int32 if name == "picture" else np.float32) for name in _NEUTRAL])
 _PLAIN = np.array([tuple(_NEUTRAL.values())], WINDOW)
 FRAME_ROWS = 15
 """Rows of the (FRAME_ROWS, WIDTH) float32 scratch array that `load_frame` needs."""
+RUN = 32
+"""The most points that one call of `sample` takes."""
+RUN_VALUES, _PAIRS, _CORNERS = 3 * RUN, 2 * RUN, 4 * RUN
 _LONGEST_STEP = 1.5
 
 
@@ -100,22 +115,30 @@ def _blend(corners: Lanes, shift: int, bits: int, across: Lanes, down: Lanes) ->
 
 
 @inline
-def sample(pixels: np.ndarray, frame: Lanes, dx: Lanes, dy: Lanes) -> tuple[Lanes, Lanes, Lanes]:
-    """Intensity and two colour differences at an offset from each window's centre, in window sizes.
+def sample(pixels: np.ndarray, frame: Lanes, dx: Lanes, dy: Lanes, count: int, out: Lanes) -> None:
+    """Intensity and two colour differences at `count` offsets from each window's centre, in window sizes.
 
-    Outside the picture its edge continues.
+    Outside the picture its edge continues. Three short loops run much faster than one long one,
+    whose iterations the processor cannot overlap.
     """
     rows, start, pitch = frame
-    x = load(rows, 0) + load(rows, 2 * WIDTH) * dx + load(rows, 3 * WIDTH) * dy
-    y = load(rows, WIDTH) + load(rows, 4 * WIDTH) * dx + load(rows, 5 * WIDTH) * dy
-    x, y = clamp(x, 0, load(rows, 6 * WIDTH)), clamp(y, 0, load(rows, 7 * WIDTH))
-    column, row = truncate(x), truncate(y)
-    across, down = x - to_float(column), y - to_float(row)
-    offsets = start + row * pitch + column
-    corners = gather_pairs(pixels, offsets) + gather_pairs(pixels, offsets + pitch)
-    saturation = load(rows, 12 * WIDTH)
-    return (
-        _blend(corners, 0, 4095, across, down) * load(rows, 10 * WIDTH) + load(rows, 11 * WIDTH),
-        (_blend(corners, 12, 1023, across, down) - CHROMA_ZERO) * saturation + load(rows, 13 * WIDTH),
-        (_blend(corners, 22, 1023, across, down) - CHROMA_ZERO) * saturation + load(rows, 14 * WIDTH),
-    )
+    fractions = scratch(_PAIRS, splat(0))
+    offsets, corners = scratch(_PAIRS, pitch), scratch(_CORNERS, pitch)
+    for k in range(count):
+        x = load(rows, 0) + load(rows, 2 * WIDTH) * dx[k] + load(rows, 3 * WIDTH) * dy[k]
+        y = load(rows, WIDTH) + load(rows, 4 * WIDTH) * dx[k] + load(rows, 5 * WIDTH) * dy[k]
+        x, y = clamp(x, 0, load(rows, 6 * WIDTH)), clamp(y, 0, load(rows, 7 * WIDTH))
+        column, row = truncate(x), truncate(y)
+        fractions[2 * k], fractions[2 * k + 1] = x - to_float(column), y - to_float(row)
+        upper = start + row * pitch + column
+        offsets[2 * k], offsets[2 * k + 1] = upper, upper + pitch
+    for k in range(2 * count):
+        corners[2 * k], corners[2 * k + 1] = gather_pairs(pixels, offsets[k])
+    gain, lift, saturation = load(rows, 10 * WIDTH), load(rows, 11 * WIDTH), load(rows, 12 * WIDTH)
+    u_shift, v_shift = load(rows, 13 * WIDTH), load(rows, 14 * WIDTH)
+    for k in range(count):
+        four = corners[4 * k], corners[4 * k + 1], corners[4 * k + 2], corners[4 * k + 3]
+        across, down = fractions[2 * k], fractions[2 * k + 1]
+        out[3 * k] = _blend(four, 0, 4095, across, down) * gain + lift
+        out[3 * k + 1] = (_blend(four, 12, 1023, across, down) - CHROMA_ZERO) * saturation + u_shift
+        out[3 * k + 2] = (_blend(four, 22, 1023, across, down) - CHROMA_ZERO) * saturation + v_shift

@@ -10,12 +10,13 @@ from numba import njit
 from numba.extending import register_jitable
 
 _OPTIONS = {"error_model": "numpy", "_nrt": False, "no_cfunc_wrapper": True}
-_inlined: set[Callable[..., Any]] = set()
+_sources: dict[Callable[..., Any], Callable[..., Any]] = {}
+"""The Python function behind each piece and kernel."""
 
 
 def inline(function: Callable[..., Any]) -> Callable[..., Any]:
     """A piece of a kernel, which any kernel may call."""
-    _inlined.add(function)
+    _sources[function] = function
     return register_jitable(forceinline=True, **_OPTIONS)(function)
 
 
@@ -24,11 +25,13 @@ def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     # Numba's cache watches only the kernel's own file, so name the cache after the pieces too.
     files = {*Path(__file__).parent.glob("*.py"), *_files_of_pieces(function, set())}
     function.__qualname__ += f"_{sum(map(_checksum, files)) % 2**32:08x}"
-    return njit(cache=True, nogil=True, **_OPTIONS)(function)
+    compiled = njit(cache=True, nogil=True, **_OPTIONS)(function)
+    _sources[compiled] = function
+    return compiled
 
 
 def _files_of_pieces(function: Callable[..., Any], seen: set[Path]) -> set[Path]:
-    for piece in [value for value in function.__globals__.values() if callable(value) and value in _inlined]:
+    for piece in [_sources[v] for v in function.__globals__.values() if callable(v) and v in _sources]:
         file = Path(piece.__code__.co_filename)
         if file not in seen:
             seen.add(file)

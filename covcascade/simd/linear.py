@@ -44,3 +44,19 @@ def add_dot(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
     for f in range(len(weights)):
         for n in range(0, count, WIDTH):
             store(out, n, load(out, n) + load(inputs, f * count + n) * weights[f])
+
+
+@kernel
+def affine_each(weights: np.ndarray, bias: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
+    """`affine` with a floor of 0, for each of a stack of inputs."""
+    for k in range(len(inputs)):
+        affine(weights, bias, inputs[k], 0.0, out[k])
+
+
+@kernel
+def standardise(values: np.ndarray, centre: np.ndarray, scale: np.ndarray) -> None:
+    """Each of the first rows becomes (row - centre) * scale."""
+    count = values.shape[1]
+    for row in range(len(centre)):
+        for at in range(row * count, (row + 1) * count, WIDTH):
+            store(values, at, (load(values, at) - centre[row]) * scale[row])

@@ -34,7 +34,7 @@ def load(_: Any, array: Any, offset: Any) -> Any:
     result = floats if array.dtype == types.uint8 else vector
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, *args, WIDTH)
+        address = _address(context, builder, array, args[0], args[1], WIDTH)
         value = builder.load(builder.bitcast(address, vector.llvm.as_pointer()), align=1)
         return value if result == vector else builder.uitofp(value, result.llvm)
 

@@ -1,5 +1,6 @@
-"""Telling the user that a pause is compilation."""
+"""Telling pauses for compilation from work."""
 
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
@@ -16,6 +17,30 @@ class _Once(event.Listener):
 
     def on_end(self, _: event.Event) -> None:
         """Only the start matters."""
+
+
+class _Stopwatch(event.Listener):
+    """Numba compiles under one lock, so its events nest and never interleave."""
+
+    def __init__(self) -> None:
+        self.seconds, self._starts = 0.0, list[float]()
+
+    def on_start(self, _: event.Event) -> None:
+        self._starts.append(time.monotonic())
+
+    def on_end(self, _: event.Event) -> None:
+        start = self._starts.pop()
+        if not self._starts:
+            self.seconds += time.monotonic() - start
+
+
+_COMPILING = _Stopwatch()
+event.register("numba:compile", _COMPILING)
+
+
+def working_clock() -> float:
+    """Seconds on a clock that leaves out the time spent compiling."""
+    return time.monotonic() - _COMPILING.seconds
 
 
 @contextmanager

@@ -128,7 +128,9 @@ narrow = _conversion("fptrunc", floats)
 @intrinsic
 def splat(_: Any, value: Any) -> Any:
     """The same float32 in every lane."""
-    return floats(value), lambda context, builder, _, args: broadcast(context, builder, *args, value, floats)
+    return floats(value), lambda context, builder, _, args: broadcast(
+        context, builder, args[0], value, floats
+    )
 
 
 @intrinsic

@@ -55,7 +55,7 @@ def distance(matrices: npt.ArrayLike, reference: npt.ArrayLike) -> np.ndarray:
     return np.linalg.norm(log_map(matrices, reference), axis=1)
 
 
-def karcher_mean(matrices: npt.ArrayLike, weights: npt.ArrayLike | None = None) -> np.ndarray:
+def karcher_mean(matrices: npt.ArrayLike, weights: np.ndarray | None = None) -> np.ndarray:
     """The matrix with the least weighted sum of squared distances to (n, d, d) matrices."""
     stack = np.asarray(matrices, np.float64)
     start = np.average(stack, axis=0, weights=weights)

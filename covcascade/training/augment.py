@@ -4,7 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covcascade.imaging.orientation import oriented
+from covcascade.imaging.pyramid import Pyramids
 from covcascade.training.corpus import Corpus
+
+_LEAN, _WOBBLE = 0.08, 0.15
 
 
 def jittered(
@@ -34,8 +38,24 @@ class Augmentation:
                 rng.integers(0, 4, count) * np.pi / 2 if self.crops else rng.uniform(-np.pi, np.pi, count)
             )
         else:
-            result["angle"] = rng.normal(0, 0.08, count)
+            result["angle"] = rng.normal(0, _LEAN, count)
         return result
+
+    @property
+    def orients(self) -> bool:
+        """Whether later stages see windows turned to their dominant direction."""
+        return self.turns and not self.crops
+
+    def aligned(self, pyramids: Pyramids, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Turned as the stages that follow the dense scan see them."""
+        if not self.orients:
+            return windows
+        count, result = len(windows), oriented(pyramids, windows)
+        result["angle"] += np.pi * rng.integers(0, 2, count) + rng.normal(0, _WOBBLE, count)
+        return result
+
+    def varied(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        return self.tinted(self.posed(windows, rng), rng)
 
     def tinted(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         count, result = len(windows), windows.copy()

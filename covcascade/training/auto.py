@@ -3,44 +3,48 @@
 import dataclasses
 import math
 from functools import partial
+from typing import cast
 
 import numpy as np
 
-from covcascade.cascade.dense import DenseScan
 from covcascade.cascade.network import Network
 from covcascade.cascade.refining import RefiningCascade
-from covcascade.cascade.stage import Stage
-from covcascade.matching import overlapping_pairs, pairwise_iou
 from covcascade.records import require
+from covcascade.training import dense
 from covcascade.training.augment import Augmentation
 from covcascade.training.corpus import Corpus
-from covcascade.training.dense import STAGES, empty_scan, fit_dense_stage, survivors
 from covcascade.training.last_stage import fit_network
 from covcascade.training.layout import network_probes
 from covcascade.training.lessons import Syllabus
 from covcascade.training.run import Run
+from covcascade.training.screening import fit_screen
 
-_BATCHES = 6000
-_CANDIDATE_WINDOWS = 40_000_000
-_FULL_EFFORT_SECONDS = 60
+_BATCHES = 8000
+_CANDIDATE_WINDOWS = 30_000_000
+_FULL_EFFORT_SECONDS = 50
 
 
 def train_auto(corpus: Corpus, augmentation: Augmentation, run: Run) -> RefiningCascade:
-    seconds = run.settings.time
-    effort = 1.0 if seconds is None else float(np.clip(seconds / _FULL_EFFORT_SECONDS, 0.05, 1))
-    scan = empty_scan(corpus)
-    while len(scan.stages) < len(STAGES) and not (scan.stages and run.spent > 0.45):
-        trees = run.step(partial(fit_dense_stage, corpus, augmentation, scan, effort, run=run))
+    """With no time budget the amount of work is fixed, so the machine's load cannot change the model."""
+    settings = run.settings
+    require(not (settings.rule or settings.stages), "stage counts and rates are options of --recipe paper")
+    effort = float(np.clip((settings.time or math.inf) / _FULL_EFFORT_SECONDS, 0.05, 1))
+    scan = dense.empty_scan(corpus)
+    for _ in dense.STAGES:
+        trees = run.step(partial(dense.fit_dense_stage, corpus, augmentation, scan, effort, run=run))
         if trees is None:
             break
         scan = dataclasses.replace(scan, stages=(*scan.stages, trees))
     require(scan.stages, "the images hold no background to learn from: add background images")
+    screen = run.step(partial(fit_screen, corpus, augmentation, scan, effort, run=run))
 
     def last_stage(rng: np.random.Generator) -> Network:
-        candidates = survivors(corpus, augmentation, scan, rng, run, _CANDIDATE_WINDOWS * effort, peaks=True)
-        run.say(f"{len(candidates)} candidates")
+        candidates = dense.survivors(
+            corpus, augmentation, scan, rng, run, _CANDIDATE_WINDOWS * effort, peaks=True
+        )
         syllabus = Syllabus(corpus, augmentation, candidates)
-        batches = _BATCHES if seconds is None else math.inf
-        return fit_network(corpus, network_probes(corpus, run.settings), syllabus, batches, rng, run)
+        batches = math.inf if settings.time else _BATCHES
+        return fit_network(corpus, network_probes(corpus, settings), syllabus, batches, rng, run)
 
-    return RefiningCascade(corpus.aspect, scan, (), run.step(last_stage), 0.4)
+    network = cast(Network, run.step(last_stage))
+    return RefiningCascade(corpus.aspect, scan, (screen,) if screen else (), network, augmentation.orients)

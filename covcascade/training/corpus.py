@@ -15,6 +15,7 @@ from covcascade.parallel import ordered_map
 from covcascade.records import require
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.training.labels import Boxes
+from covcascade.training.run import Run
 from covcascade.training.shape import odd_boxes, size_range, window_aspect
 
 MAX_PYRAMID_PIXELS = 450_000_000
@@ -70,16 +71,19 @@ class Corpus:
         return zlib.crc32(self.pyramids.pixels.data, zlib.crc32(self.pyramids.shapes.tobytes(), total))
 
 
-def prepare(labelled: LabelledSet, color: str | None, seed: int, jobs: int | None) -> Corpus:
-    rng = np.random.default_rng(seed)
+def prepare(labelled: LabelledSet, run: Run) -> Corpus:
+    rng = np.random.default_rng(run.settings.seed)
     scenes = [labelled.scenes[index] for index in rng.permutation(len(labelled.scenes))]
+    # One scene with objects leads, so that no bound leaves only backgrounds.
+    if lead := next((scene for scene in scenes if len(scene.boxes)), None):
+        scenes.insert(0, scenes.pop(scenes.index(lead)))
     boxes = np.concatenate([np.zeros((0, 4)), *(scene.boxes for scene in scenes)])
     usable = np.isfinite(boxes).all(axis=1) & (boxes[:, 2:] > boxes[:, :2]).all(axis=1)
     require(usable.any(), f"{labelled.source}: it has no labelled object to learn from")
     odd = ~usable
     odd[usable] = odd_boxes(boxes[usable])
     sizes = size_range(boxes[~odd], labelled.min_size, labelled.crops)
-    pyramids = _load(scenes, color or _choose_color(scenes, jobs), sizes[0], jobs)
+    pyramids = _load(scenes, run.settings.color or _choose_color(scenes, run.jobs), sizes[0], run)
 
     pictures = np.repeat(np.arange(len(scenes)), [len(scene.boxes) for scene in scenes])
     classes = np.concatenate([_classes(scene) for scene in scenes])
@@ -98,7 +102,7 @@ def prepare(labelled: LabelledSet, color: str | None, seed: int, jobs: int | Non
         "Boxes of odd shape or size, taken as ignored regions": odd.sum(),
         "Boxes outside their image, left out": (~odd & ~kept & (pictures < loaded)).sum(),
         "Repeated boxes, taken once": kept.sum() - len(objects),
-        "Images left out, at random, to bound memory": len(scenes) - loaded,
+        "Images left out, at random, to bound memory or time": len(scenes) - loaded,
     }
     return Corpus(
         pyramids,
@@ -119,7 +123,7 @@ def _classes(scene: Scene) -> np.ndarray:
 
 
 def _in_frame(boxes: np.ndarray, shapes: np.ndarray) -> np.ndarray:
-    return ((boxes[:, :2] < shapes[:, ::-1]) & (boxes[:, 2:] > 0)).all(axis=1)
+    return np.minimum(shapes[:, ::-1] - boxes[:, :2], boxes[:, 2:]).min(axis=1) > 0
 
 
 def _choose_color(scenes: list[Scene], jobs: int | None) -> str:
@@ -130,20 +134,21 @@ def _choose_color(scenes: list[Scene], jobs: int | None) -> str:
     return "lab" if np.mean(list(ordered_map(colourful, scenes[:16], jobs))) >= 0.25 else "gray"
 
 
-def _load(scenes: list[Scene], color: str, smallest: float, jobs: int | None) -> Pyramids:
-    """As many of the scenes, in order, as fit the memory bound."""
+def _load(scenes: list[Scene], color: str, smallest: float, run: Run) -> Pyramids:
+    """As many of the scenes, in order, as fit the memory bound and a quarter of the time."""
     first_octave = octave_for(smallest * _FINEST_STEP)
 
     def build(scene: Scene) -> Pyramids:
         return build_pyramid(as_channels(scene.load()), color).without_octaves_below(first_octave)
 
     parts: list[Pyramids] = []
-    total = 0
-    for part in ordered_map(build, scenes, jobs):
+    total = objects = 0
+    for scene, part in zip(scenes, ordered_map(build, scenes, run.jobs), strict=True):
         total += len(part.pixels)
-        if parts and total > MAX_PYRAMID_PIXELS:
+        if parts and (total > MAX_PYRAMID_PIXELS or (run.spent > 0.25 and objects >= _MOST_HELD)):
             break
         parts.append(part)
+        objects += len(scene.boxes)
     return join_pyramids(parts)
 
 

@@ -14,15 +14,15 @@ from covcascade.parallel import ordered_map, spans
 from covcascade.simd import padded
 from covcascade.training.augment import Augmentation, draw_objects, jittered
 from covcascade.training.corpus import Corpus
-from covcascade.training.run import Run
+from covcascade.training.run import NoStage, Run
 from covcascade.training.trees import fit_trees
 
-STAGES = ((32, 0.12), (96, 0.25), (192, 0.3))
+STAGES = ((48, 0.1), (128, 0.22), (256, 0.28))
 """The trees of each stage, and the part of its negatives that it lets through."""
-_OBJECT_CELLS, _MARGIN_CELLS = 6, 2
-_SAMPLES = 20_000
+_OBJECT_CELLS, _MARGIN_CELLS = 5, 2
+_SAMPLES = 30_000
 _MINED_WINDOWS = 8_000_000
-_MOST_LOST = 0.004
+_MOST_LOST = 0.04
 """The part of the positives that one stage may reject."""
 
 
@@ -36,14 +36,12 @@ def empty_scan(corpus: Corpus) -> DenseScan:
     return DenseScan(1 / cells, columns, rows, ())
 
 
-def object_samples(
-    corpus: Corpus, augmentation: Augmentation, scan: DenseScan, rng: np.random.Generator, count: int
-) -> np.ndarray:
+def object_samples(corpus: Corpus, scan: DenseScan, rng: np.random.Generator, count: int) -> np.ndarray:
     """Objects as the scan's nearest window sees them."""
     drawn = corpus.object_windows[draw_objects(corpus, rng, count)]
     windows = jittered(drawn, rng, scan.cell * 0.55, math.log(2) / PER_OCTAVE * 0.6)
     windows["stretch"] = rng.normal(0, 0.04, count)
-    return augmentation.tinted(augmentation.posed(windows, rng), rng)
+    return windows
 
 
 def _shifted_layers(corpus: Corpus, scan: DenseScan, rng: np.random.Generator) -> list[Layer]:
@@ -97,8 +95,8 @@ def fit_dense_stage(
     effort: float,
     rng: np.random.Generator,
     run: Run,
-) -> Trees | None:
-    """The next stage of `scan`, or None if too little background is left to fit one."""
+) -> Trees | NoStage:
+    """The next stage of `scan`, unless too little background is left to fit one."""
     tree_count, passing = STAGES[len(scan.stages)]
     half = padded(int(_SAMPLES * effort))
     if scan.stages:
@@ -107,11 +105,11 @@ def fit_dense_stage(
     else:
         grid = Grid(_shifted_layers(corpus, scan, rng))
         found = grid[rng.integers(0, len(grid), 2 * half)]
-        found = augmentation.tinted(augmentation.posed(found, rng), rng)
+        found = augmentation.varied(found, rng)
     negatives = found[corpus.is_background(found)][:half]
     if len(negatives) < (100 if scan.stages else 1):
-        return None
-    positives = object_samples(corpus, augmentation, scan, rng, half)
+        return NoStage()
+    positives = augmentation.varied(object_samples(corpus, scan, rng, half), rng)
     windows = join_windows([positives, np.resize(negatives, half)])
     codes = np.empty((scan.value_count, 2 * half), np.uint8)
 
@@ -124,15 +122,14 @@ def fit_dense_stage(
         dataclasses.replace(trees, floors=np.full_like(trees.floors, REJECTED / 4)).score(codes, scores)
     # The floors are set on a part of the samples that the trees were not fitted to.
     spare = np.r_[np.arange(half) % 5 == 0, np.resize(np.arange(len(negatives)) % 5 == 0, half)]
-    signs = np.repeat(np.float32([1, -1]), half)
+    signs = np.repeat(np.array([1, -1], np.float32), half)
     fitted = fit_trees(codes, signs * ~spare, scores, max(round(tree_count * effort), 8), rng)
     checked = np.resize(np.flatnonzero(spare), padded(spare.sum()))
     stage, rejected = _with_floors(
         fitted, np.ascontiguousarray(codes[:, checked]), signs[checked], scores[checked], passing
     )
-    run.say(
-        f"Stage {len(scan.stages) + 1}: {len(fitted)} trees reject {rejected:.0%} of {len(negatives)} negatives"
-    )
+    outcome = f"{len(fitted)} trees reject {rejected:.0%} of {len(negatives)} negatives"
+    run.say(f"Stage {len(scan.stages) + 1}: {outcome}")
     return stage
 
 
@@ -146,7 +143,9 @@ def _with_floors(
         done = number / len(fitted)
         by_rate = np.quantile(scores[signs < 0], 1 - passing ** math.sqrt(done), method="higher") + 1e-4
         floors.append(min(by_rate, np.quantile(scores[signs > 0], _MOST_LOST * done, method="lower") - 1e-4))
-    parts = (
+    values, cuts, leaves = (
         np.concatenate([getattr(tree, name) for tree in fitted]) for name in ("values", "cuts", "leaves")
     )
-    return Trees(*parts, np.array(floors, np.float32)), float((scores[signs < 0] < floors[-1]).mean())
+    return Trees(values, cuts, leaves, np.array(floors, np.float32)), float(
+        (scores[signs < 0] < floors[-1]).mean()
+    )

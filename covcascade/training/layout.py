@@ -1,9 +1,12 @@
 """Which descriptors of which patches the later stages of `auto` look at."""
 
+import dataclasses
+
 import numpy as np
 
 from covcascade.descriptors.bank import Probe
 from covcascade.descriptors.base import Descriptor
+from covcascade.descriptors.catalogue import make_descriptor
 from covcascade.descriptors.covariance import Covariance
 from covcascade.descriptors.radial import RadialMoments
 from covcascade.imaging.features import feature_set
@@ -11,7 +14,10 @@ from covcascade.imaging.views import View
 from covcascade.training.corpus import Corpus
 from covcascade.training.logitboost import Option
 from covcascade.training.settings import Settings
-from covcascade.training.views import view_for
+from covcascade.training.views import CROP_EXTENT, view_for
+
+_STRAIGHT_VIEW, _OTHER_VIEW, _CONTEXT_VIEW = (10, 1.6), (6, 1.4), (4, 3.0)
+"""Cells along a side, and the extent in sizes of the object."""
 
 
 def tiling(view: View, columns: int, rows: int, step: tuple[int, int] | None = None) -> np.ndarray:
@@ -35,25 +41,48 @@ def probe(view: View, descriptor: Descriptor, *patches: np.ndarray) -> Probe:
     return Probe(view, descriptor, joined, np.zeros((len(joined), *descriptor.reference_shape), np.float32))
 
 
+def _geometries(settings: Settings) -> tuple[str, ...]:
+    return (settings.geometry,) if settings.geometry else ("straight", "polar")
+
+
+def _view(corpus: Corpus, geometry: str, cells: int, extent: float) -> View:
+    """Around a crop there is nothing to see."""
+    return view_for(geometry, corpus.aspect, cells, CROP_EXTENT if corpus.crops else extent, spectral=True)
+
+
+def _main_descriptor(color: str, settings: Settings) -> Descriptor:
+    name = settings.descriptor or "covariance"
+    features = settings.features or ("appearance" if name == "covariance" else None)
+    descriptor = make_descriptor(name, color, features, settings.order)
+    if isinstance(descriptor, Covariance):
+        return dataclasses.replace(descriptor, with_means=True, rough=True)
+    return descriptor
+
+
 def booster_options(corpus: Corpus, settings: Settings) -> list[Option]:
-    features = feature_set("appearance", corpus.pyramids.color)
-    views = [view_for(geometry, corpus.aspect, 4, 1.3, True) for geometry in ("straight", "polar")]
-    descriptors = [Covariance(features, with_means=True, rough=True), RadialMoments(features, 1, 0)]
+    """Straight and polar covariance and moment learners, unless the user has named one kind."""
+    descriptors = [_main_descriptor(corpus.pyramids.color, settings)]
+    if not settings.descriptor:
+        descriptors.append(RadialMoments(descriptors[0].features, order=1, first_order=0))
+    views = [_view(corpus, geometry, 4, 1.4) for geometry in _geometries(settings)]
     return [(view, descriptor) for view in views for descriptor in descriptors]
 
 
 def network_probes(corpus: Corpus, settings: Settings) -> tuple[Probe, ...]:
+    """The main descriptor of 2×2 cells and some larger patches, then the features' means in each cell."""
     color = corpus.pyramids.color
-    covariance = Covariance(feature_set("appearance", color), with_means=True, rough=True)
-    means = RadialMoments((*feature_set("color", color), "ix", "iy", "abs_ix", "abs_iy"), 0, 0)
-    straight = view_for("straight", corpus.aspect, 8, 1.6, True)
-    polar = view_for("polar", corpus.aspect, 6, 1.4, True)
-    context = view_for("straight", corpus.aspect, 4, 3.0, True)
+    views = [
+        _view(corpus, geometry, *(_STRAIGHT_VIEW if geometry == "straight" else _OTHER_VIEW))
+        for geometry in _geometries(settings)
+    ]
+    larger = [tiling(view, view.columns, 1) if view.wraps else tiling(view, 4, 4, (3, 3)) for view in views]
+    if not corpus.crops:
+        views.append(_view(corpus, _geometries(settings)[0], *_CONTEXT_VIEW))
+    main = _main_descriptor(color, settings)
+    means = RadialMoments(
+        (*feature_set("color", color), "ix", "iy", "abs_ix", "abs_iy"), order=0, first_order=0
+    )
     return (
-        probe(straight, covariance, tiling(straight, 2, 2), tiling(straight, 4, 4, (2, 2))),
-        probe(straight, means, tiling(straight, 1, 1)),
-        probe(polar, covariance, tiling(polar, 2, 2), tiling(polar, polar.columns, 1)),
-        probe(polar, means, tiling(polar, 1, 1)),
-        probe(context, covariance, tiling(context, 2, 2)),
-        probe(context, means, tiling(context, 1, 1)),
+        *(probe(view, main, tiling(view, 2, 2), *larger[k : k + 1]) for k, view in enumerate(views)),
+        *(probe(view, means, tiling(view, 1, 1)) for view in views),
     )

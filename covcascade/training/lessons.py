@@ -18,10 +18,11 @@ _OBJECT_SHARE = 0.4
 _NEAR, _ON = 0.3, 0.65
 """As a window's IoU with an object rises from the first to the second, its target score goes from 0 to 1."""
 _BOX_WEIGHT = 0.3
-_EASIEST, _HARDEST = 0.02, 0.4
-_STRETCH = 0.06
-_WIDEST = 0.3
-_DOUBT = 1.0
+_EASIEST, _HARDEST = 0.02, 0.25
+"""The bounds on how often a candidate is drawn, beside others."""
+_STRETCH, _WIDEST_JITTER = 0.06, 0.3
+_DOUBT = 0.5
+"""Background that looks just like an object is often an unlabelled one, so it counts this much less."""
 
 
 class Lesson(NamedTuple):
@@ -56,7 +57,7 @@ class Syllabus:
 
     def draw(self, rng: np.random.Generator, count: int) -> Lesson:
         corpus, on_objects = self._corpus, round(count * _OBJECT_SHARE)
-        reach = rng.uniform(0.02, 0.1 if corpus.crops else _WIDEST, on_objects)
+        reach = rng.uniform(0.02, 0.1 if corpus.crops else _WIDEST_JITTER, on_objects)
         objects = jittered(
             corpus.object_windows[draw_objects(corpus, rng, on_objects)], rng, reach, 1.4 * reach
         )
@@ -66,7 +67,7 @@ class Syllabus:
         )
         windows = join_windows([objects, jittered(self._candidates[source], rng, 0.08, 0.12)])
         windows["stretch"] = rng.normal(0, _STRETCH, count)
-        windows = self._augmentation.tinted(self._augmentation.posed(windows, rng), rng)
+        windows = self._augmentation.aligned(corpus.pyramids, self._augmentation.varied(windows, rng), rng)
         order = rng.permutation(count)
         return self._lesson(windows[order], np.r_[np.full(on_objects, -1), source][order])
 
@@ -75,8 +76,7 @@ class Syllabus:
         errors = np.zeros_like(outputs)
         belief = logistic(outputs[SCORE])
         errors[SCORE] = (belief - lesson.score) * lesson.score_weight
-        # Background that looks surely like an object is often one that nobody labelled.
-        errors[SCORE] *= np.where(lesson.box_weight > 0, 1, 1 - (1 - _DOUBT) * belief)
+        errors[SCORE] *= np.where(lesson.box_weight > 0, 1, 1 - _DOUBT * belief)
         axes = box_axes(lesson.windows)
         misses = np.clip((np.einsum("ijn,jn->in", axes, outputs[BOX]) - lesson.box) / (0.4 * BOX_UNIT), -1, 1)
         errors[BOX] = np.einsum("ijn,in->jn", axes, misses) * (lesson.box_weight * (_BOX_WEIGHT / BOX_UNIT))
@@ -106,7 +106,4 @@ class Syllabus:
         score = np.clip((iou - _NEAR) / (_ON - _NEAR), 0, 1)
         box = np.stack([dx / widening, dy / widening, growth, stretch])
         box_weight = usable * np.clip((iou - _NEAR) / 0.2, 0, 1)
-        numbers = (score * usable, usable, box, box_weight)
-        return Lesson(
-            windows, source, *(each.astype(np.float32) for each in numbers), objects.classes[nearest]
-        )
+        return Lesson(windows, source, score * usable, usable, box, box_weight, objects.classes[nearest])

@@ -1,6 +1,6 @@
 """Fitting one stage by LogitBoost, with a regressor on one patch's descriptor as the weak learner."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -15,6 +15,7 @@ from covcascade.imaging.views import View
 from covcascade.imaging.windows import join_windows
 from covcascade.parallel import ordered_map, spans
 from covcascade.simd import WIDTH, padded, workspace
+from covcascade.training.run import Run
 from covcascade.training.settings import StageRule
 
 Option = tuple[View, Descriptor]
@@ -27,10 +28,7 @@ _GROUP = 4
 
 class Fitted(NamedTuple):
     stage: Stage
-    kept: float
-    """The part of the positives that pass."""
-    rejected: float
-    """The part of the negatives that don't."""
+    summary: str
 
 
 class _Learner(NamedTuple):
@@ -61,28 +59,32 @@ def fit_stage(
     negatives: np.ndarray,
     rule: StageRule,
     rng: np.random.Generator,
-    jobs: int | None,
-    hurry: Callable[[], bool] = bool,
+    run: Run,
 ) -> Fitted:
-    """Add learners until `rule` is met, or `hurry()` is true."""
+    """Add learners until `rule` is met, or time runs out."""
     # Repeats even out the classes and fill whole vectors.
     half = padded(max(len(positives), len(negatives)))
     windows = join_windows([np.resize(positives, half), np.resize(negatives, half)])
-    integrals = [_Integrals(option, pyramids, windows, jobs) for option in options]
-    signs, scores = np.repeat(np.float32([1, -1]), half), np.zeros(2 * half, np.float32)
+    integrals = [_Integrals(option, pyramids, windows, run.jobs) for option in options]
+    signs, scores = np.repeat(np.array([1, -1], np.float32), half), np.zeros(2 * half, np.float32)
     learners: list[_Learner] = []
     while True:
         state = _start_round(signs, scores, rng)
-        learners.append(_best_learner(integrals, state, rule.candidates, len(learners), rng, jobs))
+        learners.append(_best_learner(integrals, state, rule.candidates, len(learners), rng, run.jobs))
         scores = scores + learners[-1].outputs
-        positive = float(np.quantile(scores[:half], 1 - rule.min_detection_rate, method="lower"))
-        negative = float(np.quantile(scores[half:], rule.min_rejection_rate, method="higher"))
+        running = scores + windows["lead"]
+        positive = float(np.quantile(running[:half], 1 - rule.min_detection_rate, method="lower"))
+        negative = float(np.quantile(running[half:], rule.min_rejection_rate, method="higher"))
         apart = (np.tanh(positive) - np.tanh(negative)) / 2 >= rule.margin and positive > negative
-        if apart or len(learners) == rule.max_learners or hurry():
+        if apart or len(learners) == rule.max_learners or run.late:
             break
     threshold = min(negative + 1e-4, positive - 1e-4)
-    passing = scores >= threshold
-    return Fitted(_assemble(options, learners, threshold), passing[:half].mean(), 1 - passing[half:].mean())
+    passing = running >= threshold
+    summary = (
+        f"{len(learners)} learners keep {passing[:half].mean():.1%} of {len(positives)} positives "
+        f"and reject {1 - passing[half:].mean():.0%} of {len(negatives)} negatives"
+    )
+    return Fitted(_assemble(options, learners, threshold), summary)
 
 
 def _start_round(signs: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> _Round:

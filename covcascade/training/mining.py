@@ -21,7 +21,7 @@ class Miner:
     What it returns depends only on the stages, not on earlier calls, so a resumed run mines the same.
     """
 
-    def __init__(self, corpus: Corpus, grid: Grid, run: Run) -> None:
+    def __init__(self, corpus: Corpus, grid: Grid | np.ndarray, run: Run) -> None:
         self._corpus, self._grid, self._run = corpus, grid, run
         self._waiting = spans(min(len(grid), MAX_WINDOWS), BATCH)
         self._kept = join_windows([])
@@ -44,7 +44,7 @@ class Miner:
             return windows[alive[np.argsort(order[alive])]]
 
         at_once = 2 * thread_count(self._run.jobs)
-        while len(self._kept) < count and self._waiting and not (stages and self._run.spent > 0.7):
+        while len(self._kept) < count and self._waiting and not (stages and self._run.late):
             parts, self._waiting = self._waiting[:at_once], self._waiting[at_once:]
             self._kept = join_windows([self._kept, *ordered_map(mine, parts, self._run.jobs)])
         return self._kept[:count]

@@ -32,7 +32,7 @@ def train_detector(labelled: LabelledSet, run: Run, checkpoint: Path | None) -> 
     require(settings.recipe in RECIPES, f"the recipe is one of {', '.join(RECIPES)}, not {settings.recipe!r}")
     # Threads are ours to spread, and BLAS's own would make sums depend on their number.
     with threadpool_limits(1):
-        corpus = prepare(labelled, settings.color, settings.seed, run.jobs)
+        corpus = prepare(labelled, run)
         run.say(corpus.notes[0])
         if checkpoint:
             data = (corpus.checksum(), corpus.class_names, corpus.sizes, corpus.crops, corpus.pyramids.color)

@@ -18,9 +18,9 @@ from covcascade.training.augment import Augmentation, draw_objects, jittered
 from covcascade.training.background import candidate_windows
 from covcascade.training.corpus import Corpus
 from covcascade.training.run import Run
-from covcascade.training.views import view_for
+from covcascade.training.views import CROP_EXTENT, view_for
 
-_CELLS, _EXTENT, CROP_EXTENT = 8, 1.0, 0.9
+_CELLS, _EXTENT = 8, 1.0
 _MINING_ROUNDS, _MINED_WINDOWS = 2, 200_000
 _SAMPLES, _KERNEL_SAMPLES = 3000, 500
 """Positives, and negatives a round. A kernel's cost grows with their square."""

@@ -6,9 +6,9 @@ from covcascade.cascade.dense import FORKS, LEAVES, REJECTED, Trees
 from covcascade.descriptors.cell_maps import BINS
 from covcascade.simd import kernel
 
-_SAMPLE, _VALUES_TRIED = 4000, 160
+_SAMPLE, _VALUES_TRIED = 4000, 240
 _STEP, _PRIOR = 0.35, 0.002
-_NO_FLOOR = np.float32([REJECTED / 4])
+_NO_FLOOR = np.array([REJECTED / 4], np.float32)
 
 
 def fit_trees(

@@ -4,6 +4,9 @@ import math
 
 from covcascade.imaging.views import View
 
+CROP_EXTENT = 0.9
+"""A view of a crop stays inside it, even when it is jittered."""
+
 
 def view_for(geometry: str, aspect: float, cells: int, extent: float, spectral: bool) -> View:
     """About `cells` squared cells, over a window `extent` times the object's size.

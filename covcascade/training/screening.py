@@ -1,0 +1,43 @@
+"""The boosted stage of `auto`: covariance and moment learners that thin out the dense scan's survivors."""
+
+import numpy as np
+
+from covcascade.cascade.dense import DenseScan
+from covcascade.cascade.stage import Stage
+from covcascade.training.augment import Augmentation
+from covcascade.training.corpus import Corpus
+from covcascade.training.dense import object_samples, survivors
+from covcascade.training.layout import booster_options
+from covcascade.training.logitboost import fit_stage
+from covcascade.training.run import NoStage, Run
+from covcascade.training.settings import StageRule
+
+RULE = StageRule(min_detection_rate=0.96, min_rejection_rate=0.55, margin=0.9, candidates=16, max_learners=12)
+"""An object has several windows, so the loss of a few of them rarely loses the object."""
+_SAMPLES, _MINED_WINDOWS = 8000, 6_000_000
+
+
+def fit_screen(
+    corpus: Corpus,
+    augmentation: Augmentation,
+    scan: DenseScan,
+    effort: float,
+    rng: np.random.Generator,
+    run: Run,
+) -> Stage | NoStage:
+    """The stage, unless too little background is left to fit one."""
+    count = int(_SAMPLES * effort)
+    found = survivors(corpus, augmentation, scan, rng, run, _MINED_WINDOWS * effort, peaks=True)
+    negatives = rng.permutation(found[corpus.is_background(found)])[:count]
+    if len(negatives) < 300:
+        return NoStage()
+    objects = augmentation.varied(object_samples(corpus, scan, rng, len(negatives)), rng)
+    positives = scan.judge(corpus.pyramids, objects)[1]
+    negatives = augmentation.posed(negatives, rng)
+    positives, negatives = (
+        augmentation.aligned(corpus.pyramids, each, rng) for each in (positives, negatives)
+    )
+    options = booster_options(corpus, run.settings)
+    fitted = fit_stage(options, corpus.pyramids, positives, negatives, RULE, rng, run)
+    run.say(f"Stage {len(scan.stages) + 1}: {fitted.summary}")
+    return fitted.stage

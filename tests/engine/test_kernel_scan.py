@@ -1,0 +1,193 @@
+import naive
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from covcascade.cascade.dense import REJECTED, DenseScan, Tile, Trees
+from covcascade.cascade.grid import Layer
+from covcascade.cascade.merge import mean_shift, suppress
+from covcascade.cascade.network import Wiring
+from covcascade.descriptors.cell_maps import BINS, CHANNELS, SIDE
+from covcascade.descriptors.radial import RadialMoments
+from covcascade.imaging.pyramid import build_pyramid
+from covcascade.imaging.views import View
+from covcascade.imaging.windows import join_windows, make_windows
+from covcascade.matching import box_centres, pairwise_iou
+from covcascade.simd.linear import add_dot, affine
+from covcascade.training.labels import Boxes
+from covcascade.training.layout import probe, tiling
+from covcascade.training.perceptron import Perceptron
+from covcascade.training.trees import fit_trees
+
+
+def random_trees(rng, value_count, count=12):
+    values, cuts = rng.integers(0, value_count, (count, 7), np.int32), rng.integers(24, 40, (count, 7))
+    return Trees(
+        values,
+        cuts.astype(np.float32),
+        rng.standard_normal((count, 8), np.float32),
+        np.full(count, -1.5, np.float32),
+    )
+
+
+def random_boxes(rng, count):
+    corners = rng.uniform(-20, 200, (count, 2))
+    return np.hstack([corners, corners + rng.uniform(8, 60, (count, 1)) * rng.uniform(0.7, 1.4, (count, 2))])
+
+
+@pytest.fixture(scope="module")
+def noise():
+    return build_pyramid(np.random.default_rng(0).random((200, 260, 3)), "lab")
+
+
+def test_cell_maps_match_their_formulas(noise):
+    scan, window = DenseScan(0.25, 14, 3, ()), make_windows([90], [80], [15])
+    window["angle"] = 0.4
+    x, y = ((np.arange(-SIDE - 1, (n + 1) * SIDE + 1) + 0.5) / SIDE - n / 2 for n in (14, 3))
+    seen = naive.sample(noise, window[0], np.stack(np.meshgrid(x, y), axis=2) * 0.25, 0.25 / SIDE)
+    iy, ix = np.gradient(seen[0])
+
+    def mean(plane, before, after):
+        cells = plane[1:-1, 1:-1].reshape(5, SIDE, 16, SIDE).mean(axis=(1, 3))
+        reach = range(1 - before, 2 + after)
+        return np.mean([cells[i : i + 3, j : j + 14] for i in reach for j in reach], axis=0)
+
+    fine, coarse, wide = (np.sqrt(mean(ix**2 + iy**2, *reach)) for reach in ((0, 0), (0, 1), (1, 1)))
+    gx, gy, u, v = (mean(plane, 0, 1) for plane in (ix, iy, seen[1], seen[2]))
+    a, b = fine + 0.004, coarse + 0.004
+    expected = [
+        (mean(seen[0], 0, 0) - mean(seen[0], 1, 1)) / (wide + 0.004) / 4,
+        (fine - wide) / (a + wide) * 1.6 + 0.3,
+        *(
+            mean(plane, 0, 0) / scale
+            for plane, scale in ((ix, a), (iy, a), (ix**2 - iy**2, a * a), (2 * ix * iy, a * a))
+        ),
+        mean(seen[0], 0, 1) * 2 - 1,
+        *(each / np.sqrt(each**2 + 0.02) for each in (u, v)),
+        (coarse - 0.03) / (coarse + 0.03),
+        *(each / b for each in (gx, gy, 0.7 * (gx + gy), 0.7 * (gx - gy))),
+        *(mean(plane, 0, 1) / b**2 for plane in (ix**2 - iy**2, 2 * ix * iy)),
+    ]
+    codes = scan.codes(noise, window)[:, 0].reshape(CHANNELS, 3, 14)
+    np.testing.assert_allclose(codes + 0.5, np.clip((np.array(expected) + 1) * BINS / 2, 0, BINS), atol=0.51)
+
+
+def test_trees_match_a_walk_from_the_root():
+    rng = np.random.default_rng(0)
+    trees, codes = random_trees(rng, 40), rng.integers(0, BINS, (40, 96), np.uint8)
+    scores = np.zeros(96, np.float32)
+    trees.score(codes, scores)
+    expected = naive.tree_scores(trees, codes)
+    assert 0 < np.isfinite(expected).sum() < 96
+    np.testing.assert_allclose(np.where(scores > REJECTED / 2, scores, -np.inf), expected, atol=1e-5)
+
+
+def test_the_dense_scan_passes_the_windows_that_training_would(noise):
+    scan = DenseScan(0.25, 5, 6, (random_trees(np.random.default_rng(1), CHANNELS * 30),))
+    layer = Layer(0, 16.0, 4.0, 0.0, 1.0, 37, 21)
+    y, x = np.indices((21, 37)).reshape(2, -1) * 4 + np.array([[1], [0]])
+    passing = np.isfinite(naive.tree_scores(scan.stages[0], scan.codes(noise, make_windows(x, y, 16))))[
+        : len(x)
+    ]
+    found = scan.scan(noise, Tile(layer, slice(0, 21), slice(0, 37)), peaks=False)
+    differing = set(zip(x[passing], y[passing], strict=True)) ^ set(zip(found["x"], found["y"], strict=True))
+    assert len(found) > 100
+    assert len(differing) <= 2  # A value on the very edge of a bin may round either way.
+
+
+def test_tiles_do_not_change_what_the_scan_finds(noise):
+    scan = DenseScan(0.2, 5, 6, (random_trees(np.random.default_rng(1), CHANNELS * 30),))
+    layer = Layer(0, 13.0, 2.6, 0.3, 1.1, 99, 76)
+    whole = scan.scan(noise, Tile(layer, slice(0, 76), slice(0, 99)))
+    cuts = [Tile(layer, r, c) for r in (slice(0, 31), slice(31, 76)) for c in (slice(0, 17), slice(17, 99))]
+    assert len(whole) > 100
+    np.testing.assert_array_equal(
+        np.sort(join_windows([scan.scan(noise, tile) for tile in cuts])), np.sort(whole)
+    )
+
+
+def test_fitted_trees_find_a_rule_of_two_values():
+    rng = np.random.default_rng(0)
+    codes = rng.integers(0, BINS, (30, 1600), np.uint8)
+    signs = np.where((codes[3] >= 20) & (codes[17] < 45), 1, -1).astype(np.float32)
+    scores = np.zeros(1600, np.float32)
+    for tree in fit_trees(codes, signs, scores, 3, rng):
+        tree.score(codes, scores)
+    assert scores[signs > 0].min() > scores[signs < 0].max()
+
+
+@given(st.integers(1, 600), st.integers(1, 3))
+def test_matrix_products_match_numpy(depth, vectors):
+    rng = np.random.default_rng(depth)
+    shapes = ((depth, 32), (32,), (depth, 16 * vectors), (32, 16 * vectors))
+    weights, bias, inputs, out = (rng.standard_normal(shape, np.float32) for shape in shapes)
+    affine(weights, bias, inputs, 0.0, out)
+    np.testing.assert_allclose(
+        out, np.maximum(weights.T.astype(float) @ inputs + bias[:, None], 0), atol=1e-3
+    )
+    before = out[0].copy()
+    add_dot(weights[:, 0].copy(), inputs, out[0])
+    np.testing.assert_allclose(out[0], before + weights[:, 0].astype(float) @ inputs, atol=1e-3)
+
+
+def test_the_perceptrons_gradients_match_finite_differences():
+    rng, view = np.random.default_rng(0), View("straight", 2, 2, 1, 1)
+    descriptors = (RadialMoments(("c0", "ix", "iy"), 2), RadialMoments(("c0",), 1))
+    wiring = Wiring([probe(view, descriptor, tiling(view, 1, 1)) for descriptor in descriptors], [16])
+    perceptron = Perceptron(wiring, (32, 16), 16, rng)
+    inputs, pull = (rng.standard_normal((rows, 16), np.float32) for rows in (wiring.rows, 16))
+    layers = perceptron.encoders + perceptron.layers
+
+    def loss(arrays):
+        codes = np.maximum(arrays[0].T @ inputs[:24].reshape(4, 6, 16) + arrays[1][:, None], 0)
+        values = np.vstack([inputs[24:28], np.zeros((12, 16)), *codes])
+        values = np.maximum(arrays[2].T @ values + arrays[3][:, None], 0)
+        return ((arrays[4].T @ values + arrays[5][:, None]) * pull).sum()
+
+    arrays = [array.astype(float) for layer in layers for array in layer.arrays]
+    assert (perceptron.forward(inputs) * pull).sum() == pytest.approx(loss(arrays), abs=1e-4)
+    perceptron.learn(pull, 0, 0)
+    for k, parameter in enumerate(each for layer in layers for each in (layer.weights, layer.bias)):
+        step = rng.normal(0, 1e-7, arrays[k].shape)
+        change = loss([*arrays[:k], arrays[k] + step, *arrays[k + 1 :]]) - loss(arrays)
+        assert (parameter.gradient * step).sum() == pytest.approx(change, rel=1e-3)
+
+
+@given(st.integers(0, 999), st.floats(0.3, 0.7))
+def test_suppression_matches_trying_every_pair(seed, overlap):
+    rng = np.random.default_rng(seed)
+    boxes, scores = random_boxes(rng, 120), rng.random(120)
+    offsets = (((box_centres(boxes)[:, None] - box_centres(boxes)) / (boxes[:, 2:] - boxes[:, :2])) ** 2).sum(
+        axis=2
+    )
+    iou = pairwise_iou(boxes, boxes)
+    same = (iou > overlap) | ((iou > 0.12) & (np.maximum(offsets, offsets.T) < 0.2**2))
+    expected = np.full(120, -1)
+    for leader in np.argsort(-scores):
+        if expected[leader] < 0:
+            expected[same[leader] & (expected < 0)] = leader
+    np.testing.assert_array_equal(suppress(boxes, scores, overlap), expected)
+
+
+def test_one_round_object_at_several_scales_is_one_detection():
+    boxes = 100 + np.array([-1, -1, 1, 1]) * np.array([[10.0], [14], [20], [28]])
+    np.testing.assert_array_equal(suppress(boxes, np.array([1.0, 2, 3, 1]), 0.6), [2, 2, 2, 2])
+
+
+def test_mean_shift_climbs_to_the_middle_of_each_cloud():
+    cloud = np.tile(np.mgrid[-2:3:2, -2:3:2].reshape(2, -1).T, 2) + np.array([0.0, 0, 30, 30])
+    modes, densities = mean_shift(np.vstack([cloud + 10, cloud + 100]), np.repeat([2.0, 1.0], 9))
+    np.testing.assert_allclose(modes, [[10, 10, 40, 40], [100, 100, 130, 130]], atol=0.1)
+    assert densities[0] == pytest.approx(
+        2 * np.exp(-(cloud[:, :2] ** 2).sum(axis=1) / 4.8**2 / 2).sum(), rel=0.01
+    )
+
+
+@given(st.integers(0, 999))
+def test_label_overlaps_match_trying_every_pair(seed):
+    rng = np.random.default_rng(seed)
+    labels = Boxes(random_boxes(rng, 50), rng.integers(0, 3, 50), np.zeros(50, int))
+    windows, pictures = random_boxes(rng, 70), rng.integers(0, 4, 70)
+    expected = pairwise_iou(windows, labels.boxes) * (pictures[:, None] == labels.pictures)
+    np.testing.assert_allclose(labels.overlaps(windows, pictures).iou, expected.max(axis=1))

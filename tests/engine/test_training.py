@@ -1,0 +1,258 @@
+import dataclasses
+from functools import partial
+
+import numpy as np
+import pytest
+from scipy.ndimage import gaussian_filter
+
+import covcascade
+from covcascade import InputError
+from covcascade.cascade.grid import Grid
+from covcascade.cascade.sliding import SlidingCascade
+from covcascade.imaging.windows import boxes_of
+from covcascade.matching import box_centres, pairwise_iou
+from covcascade.scenes import LabelledSet, Scene
+from covcascade.synthetic import micrographs
+from covcascade.training import auto, corpus, dense
+from covcascade.training.mining import Miner
+from covcascade.training.run import Run
+from covcascade.training.settings import Settings
+from covcascade.training.upright import has_up
+
+SMALL = micrographs(4, seed=1, shape=(160, 200))
+FRESH = micrographs(3, seed=2)
+QUICK = {"paper": {"recipe": "paper", "stages": 3, "candidates": 4, "max_learners": 3}, "auto": {}}
+
+
+@pytest.fixture(autouse=True)
+def short_auto(monkeypatch):
+    """Less work than by default, and still none of it decided by the clock."""
+    monkeypatch.setattr(auto, "_BATCHES", 300)
+    monkeypatch.setattr(dense, "_SAMPLES", 3000)
+    monkeypatch.setattr(dense, "STAGES", ((16, 0.1), (24, 0.25), (24, 0.3)))
+
+
+def painted(count, seed, paint, size=(24, 24), shape=(150, 200), names=("object",)):
+    """Scenes with up to four objects each. `paint(y, x, kind)` gives colours on the square from -1 to 1."""
+    rng, scenes = np.random.default_rng(seed), []
+    y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in size), indexing="ij")
+    for number in range(count):
+        image = 0.3 + gaussian_filter(rng.normal(0, 0.3, (*shape, 3)), (2, 2, 2))
+        corners = [
+            (left + rng.integers(0, shape[1] // 2 - size[1]), top + rng.integers(0, shape[0] // 2 - size[0]))
+            for top in (0, shape[0] // 2)
+            for left in (0, shape[1] // 2)
+        ]
+        kinds = rng.integers(0, len(names), len(corners))
+        for (left, top), kind in zip(corners, kinds, strict=True):
+            image[top : top + size[0], left : left + size[1]] += paint(y[..., None], x[..., None], kind)
+        boxes = np.tile(corners, 2) + np.array([0.0, 0, *size[::-1]])
+        scenes.append(Scene(str(number), partial(np.copy, image), boxes, kinds))
+    return LabelledSet(tuple(scenes), names)
+
+
+def disc(y, x, kind):
+    return (x * x + y * y < 1) * np.roll([0.6, 0.1, 0.1], kind)
+
+
+def ap50(detector, labelled):
+    return covcascade.evaluate(detector, labelled).overall.ap50
+
+
+def prepared(labelled):
+    return corpus.prepare(labelled, Run(Settings(), 1, None))
+
+
+def stored(detector, folder):
+    detector.save(folder / "model")
+    return (folder / "model").read_bytes()
+
+
+def with_first_scene(labelled, **changes):
+    first = dataclasses.replace(labelled.scenes[0], **changes)
+    return dataclasses.replace(labelled, scenes=(first, *labelled.scenes[1:]))
+
+
+def test_auto_finds_synthetic_bubbles(detector):
+    assert ap50(detector, FRESH) > 0.85
+
+
+@pytest.mark.parametrize("geometry", ["straight", "polar"])
+@pytest.mark.parametrize("color", ["gray", "rgb", "lab"])
+def test_the_papers_six_classifiers_learn(geometry, color):
+    options = QUICK["paper"] | {"stages": 6, "min_rejection_rate": 0.8, "geometry": geometry, "color": color}
+    assert ap50(covcascade.train(painted(5, 0, disc), **options), painted(2, 1, disc)) > 0.8
+
+
+def test_one_model_names_several_classes_and_copes_with_grey():
+    make = partial(painted, paint=disc, names=("red", "green"))
+    detector = covcascade.train(make(8, 0))
+    assert (detector.color, detector.class_names) == ("lab", ("red", "green"))
+    for scene in make(2, 1).scenes:
+        found = detector.detect(scene.load())
+        overlaps = pairwise_iou(scene.boxes, found.boxes)
+        assert overlaps.max(axis=1).min() > 0.6
+        np.testing.assert_array_equal(found.classes[overlaps.argmax(axis=1)], scene.classes)
+        grey = detector.detect(scene.load() @ [0.2125, 0.7154, 0.0721], 0.1)
+        assert pairwise_iou(scene.boxes, grey.boxes).max(axis=1).min() > 0.5
+
+
+@pytest.mark.parametrize("recipe", QUICK)
+def test_the_seed_alone_decides_the_model(recipe, tmp_path):
+    runs = [(0, 1), (0, 3), (1, 3)]
+    models = [stored(covcascade.train(SMALL, seed=s, jobs=j, **QUICK[recipe]), tmp_path) for s, j in runs]
+    assert models[0] == models[1] != models[2]
+
+
+@pytest.mark.parametrize("recipe", QUICK)
+def test_a_stopped_run_resumes_to_the_unbroken_runs_model(recipe, tmp_path):
+    train = partial(covcascade.train, SMALL, checkpoint=tmp_path / "checkpoint", **QUICK[recipe])
+
+    def stop_in_stage_3(line):
+        if "Stage 3" in line:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        train(progress=stop_in_stage_3)
+    lines = []
+    resumed = train(progress=lines.append)
+    assert "Resuming after stage 2" in lines[1]
+    assert "Stage 3" in lines[2]
+    assert stored(resumed, tmp_path) == stored(train(checkpoint=None), tmp_path)
+
+
+@pytest.mark.parametrize("change", ["seed", "labels", "pixels"])
+def test_a_checkpoint_of_another_run_is_not_used(change, tmp_path):
+    options, first, lines = (
+        QUICK["paper"] | {"stages": 1, "checkpoint": tmp_path / "checkpoint"},
+        SMALL.scenes[0],
+        [],
+    )
+    covcascade.train(SMALL, **options)
+    changes = {
+        "seed": {},
+        "labels": {"boxes": first.boxes + 1},
+        "pixels": {"load": lambda: first.load()[::-1]},
+    }
+    covcascade.train(
+        with_first_scene(SMALL, **changes[change]),
+        seed=int(change == "seed"),
+        progress=lines.append,
+        **options,
+    )
+    assert "from other data or settings" in lines[1]
+    assert "Stage 1" in lines[2]
+
+
+def test_a_users_file_is_not_taken_for_a_checkpoint(tmp_path):
+    (tmp_path / "notes").write_text("mine")
+    with pytest.raises(InputError, match="not a checkpoint"):
+        covcascade.train(SMALL, checkpoint=tmp_path / "notes")
+    assert (tmp_path / "notes").read_text() == "mine"
+
+
+def test_running_out_of_negatives_ends_with_a_usable_model_and_says_why():
+    detector = covcascade.train(painted(3, 0, disc), recipe="paper", candidates=4, min_rejection_rate=0.9)
+    assert len(detector.learner_counts) < 18
+    assert "the negatives ran out" in detector.describe()
+    assert ap50(detector, painted(2, 1, disc)) > 0.8
+
+
+def test_negatives_avoid_objects_ignored_regions_and_held_back_data():
+    marked = dataclasses.replace(
+        SMALL,
+        scenes=tuple(dataclasses.replace(s, ignored=np.array([[0.0, 0, 200, 60]])) for s in SMALL.scenes),
+    )
+    ready = prepared(marked)
+    layers = [
+        each
+        for search in ready.searches()
+        for each in SlidingCascade(1.0, ()).layers(search, ready.pyramids.shapes)
+    ]
+    negatives = Miner(ready, Grid(layers), Run(Settings(), 1, None)).negatives([], 5000)
+    assert len(negatives) == 5000
+    assert (negatives["x"] < ready.held_from[negatives["picture"]]).all()
+    boxes = boxes_of(negatives, 1.0)
+    assert not ((boxes[:, :2] >= 0) & (boxes[:, 2:] <= [200, 60])).all(axis=1).any()
+    same_picture = negatives["picture"][:, None] == ready.all_objects.pictures
+    assert (pairwise_iou(boxes, ready.all_objects.boxes) * same_picture).max() < 0.35
+    assert 0 < len(ready.objects) < len(ready.all_objects)
+    assert (box_centres(ready.objects.boxes)[:, 0] < ready.held_from[ready.objects.pictures]).all()
+
+
+def test_an_odd_box_is_ignored_and_a_repeated_one_taken_once():
+    boxes = np.vstack([SMALL.scenes[0].boxes, SMALL.scenes[0].boxes[0], [5, 5, 22, 56]])
+    labelled = with_first_scene(SMALL, boxes=boxes, classes=np.zeros(len(boxes), int))
+    summary = covcascade.train(labelled, **QUICK["paper"]).describe()
+    assert "taken as ignored regions: 1" in summary
+    assert "Repeated boxes, taken once: 1" in summary
+
+
+@pytest.mark.parametrize("recipe", ["auto", "paper"])
+def test_very_wide_boxes_get_a_window_of_their_shape(recipe):
+    make = partial(
+        painted, paint=lambda y, x, _: 0.5 + 0.2 * np.sin(9 * x) + 0 * y, size=(61, 771), shape=(400, 1900)
+    )
+    detector = covcascade.train(
+        make(3, 0), recipe=recipe, **({"candidates": 4, "max_learners": 5} if recipe == "paper" else {})
+    )
+    assert detector.finder.aspect == pytest.approx(771 / 61)
+    assert ap50(detector, make(1, 1)) > 0.7
+
+
+@pytest.mark.parametrize("recipe", ["auto", "paper"])
+def test_crops_teach_a_detector_for_whole_scenes(recipe):
+    rng, scenes = np.random.default_rng(0), []
+    for scene in micrographs(10, seed=4).scenes:
+        for x0, y0, x1, y1 in scene.boxes.round().astype(int):
+            crop = scene.load()[y0:y1, x0:x1]
+            scenes.append(Scene("crop", partial(np.copy, crop), np.array([[0.0, 0, *crop.shape[::-1]]])))
+        scenes.append(Scene("background", partial(np.copy, covcascade.synthetic.micrograph(rng, count=0)[0])))
+    options = {"geometry": "polar", "candidates": 4, "max_learners": 8} if recipe == "paper" else {}
+    assert (
+        ap50(covcascade.train(LabelledSet(tuple(scenes), crops=True), recipe=recipe, **options), FRESH) > 0.5
+    )
+
+
+def test_a_single_labelled_object_is_enough():
+    scene = painted(1, 0, disc).scenes[0]
+    one = dataclasses.replace(
+        scene, boxes=scene.boxes[:1], classes=scene.classes[:1], ignored=scene.boxes[1:]
+    )
+    detector = covcascade.train(LabelledSet((one,)))
+    assert "unmeasured" in detector.describe()
+    assert ap50(detector, painted(2, 1, disc)) > 0.8
+
+
+def test_whether_objects_have_an_up_comes_from_the_data():
+    cone = painted(6, 0, lambda y, x, _: (abs(x) < (y + 1) / 2) * 0.5)
+    answers = [has_up(prepared(each), np.random.default_rng(0)) for each in (cone, micrographs(4))]
+    assert answers == [True, False]
+
+
+def test_more_images_than_fit_in_memory_are_sampled_and_counted(monkeypatch):
+    monkeypatch.setattr(corpus, "MAX_PYRAMID_PIXELS", 90_000)
+    ready = prepared(SMALL)
+    assert len(ready.pyramids.pixels) <= 90_000
+    assert "Images left out, at random, to bound memory or time: 2" in ready.notes
+
+
+@pytest.mark.parametrize(
+    "option",
+    [
+        {"recipe": "best"},
+        {"geometry": "round"},
+        {"color": "hsv"},
+        {"descriptor": "hog"},
+        {"time": 0},
+        {"margin": 2},
+    ],
+)
+def test_a_bad_option_is_named(option):
+    with pytest.raises(InputError, match=next(iter(option))):
+        covcascade.train(SMALL, **option)
+
+
+def test_a_set_with_no_object_is_named():
+    with pytest.raises(InputError, match=r"empty\.json: it has no labelled object"):
+        covcascade.train(LabelledSet((Scene("a", partial(np.zeros, (9, 9))),), source="empty.json"))
