@@ -38,8 +38,9 @@ class Search:
         )
 
     def find(self, image: np.ndarray, jobs: int | None = None) -> Detections:
-        found = self.detector.detect(image, self.min_score, sizes=self.sizes, jobs=jobs)
-        # Box regression can take a window well outside the sizes that were scanned.
+        limited = (self.min_size, self.max_size) != (None, None)
+        found = self.detector.detect(image, self.min_score, sizes=self.sizes if limited else None, jobs=jobs)
+        # The detector allows some slack around the sizes.
         sizes = box_sizes(found.boxes)
         return found[(sizes >= (self.min_size or 0)) & (sizes <= (self.max_size or np.inf))]
 

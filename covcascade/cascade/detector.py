@@ -15,11 +15,12 @@ from covcascade.imaging.levels import Levels, as_channels, find_levels
 from covcascade.imaging.portrait import PORTRAIT_SHAPE
 from covcascade.imaging.pyramid import COLORS, Pyramids, build_pyramid
 from covcascade.imaging.windows import boxes_of, windows_on
-from covcascade.matching import box_areas, box_centres, overlapping_pairs
+from covcascade.matching import box_areas, box_centres, box_sizes, overlapping_pairs
 from covcascade.parallel import spans
 from covcascade.records import record, require, require_array
 
 SMALLEST_SIZE = 4.0
+_SIZE_SLACK = 1.25
 _CONTEXT = 1.3
 """How far around its centre a window looks, in sides of the object."""
 
@@ -65,7 +66,9 @@ class Detector:
         """
         min_score = self.threshold if min_score is None else min_score
         require(0 <= min_score <= 1, f"the least score lies in 0..1, not {min_score}")
-        sizes = self.sizes if sizes is None else _check_sizes(sizes)
+        # Box regression may take a window past the sizes that were scanned, which a caller's limits forbid.
+        least, greatest = (0, math.inf) if sizes is None else _check_sizes(sizes)
+        sizes = self.sizes if sizes is None else (least, greatest)
         pixels = as_channels(image)
         levels = find_levels(pixels, jobs)
         if regions is None:
@@ -76,7 +79,11 @@ class Detector:
                 [self._search(pixels, levels, region, sizes, jobs) for region in _as_boxes(regions)]
             )
             hits = hits.take(leaders_by_score(suppress(hits.boxes, hits.scores, 0.6), hits.scores))
-        return Detections(*hits.take(hits.scores >= min_score), self.class_names)
+        found = box_sizes(hits.boxes)
+        wanted = (
+            (hits.scores >= min_score) & (found >= least / _SIZE_SLACK) & (found <= greatest * _SIZE_SLACK)
+        )
+        return Detections(*hits.take(wanted), self.class_names)
 
     def _search(
         self,

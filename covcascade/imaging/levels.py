@@ -10,6 +10,7 @@ from covcascade.parallel import ordered_map, spans
 
 MAX_PIXELS = 2**30
 _STRIP_VALUES = 2**21
+_VAST = 1e150
 _ROW_STEP = 4
 """Blocks are looked at in every so many rows, which no object can hide between."""
 _NOISE_SPANS = 16
@@ -45,6 +46,7 @@ def find_levels(image: np.ndarray, jobs: int | None = 1) -> Levels:
     black, white = min(lows), max(highs)
     if black > white:
         black, white = (white, black) if np.isfinite(black) else (0.0, 0.0)
+    black, white = np.clip([black, white], -_VAST, _VAST).tolist()
     with np.errstate(invalid="ignore", over="ignore"):
         steps = np.abs(np.diff(image[:: max(1, height // 12)].astype(np.float64), axis=1))
     steps = steps[steps <= white - black]

@@ -54,7 +54,7 @@ def build_pyramid(
     pixels = np.empty(size + width + 2, np.int32)
     pixels[size:] = 0
     table = np.array(octaves, np.int32)
-    gain = 1 / (white - black) if white > black else 0.0
+    gain = 1 / (white - black) if white - black > 1e-300 else 0.0
     native = image.dtype if image.dtype in (np.uint8, np.uint16, np.float32) else np.float64
 
     def pack(rows: slice) -> None:

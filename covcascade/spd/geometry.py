@@ -34,7 +34,8 @@ def log_map(matrices: npt.ArrayLike, reference: npt.ArrayLike) -> np.ndarray:
         staging, results = np.empty((MAX_PACKED, WIDTH)), np.empty((MAX_PACKED + 1, WIDTH), np.float32)
         _log_map(stack, whitener, fit_poles(9, 1e-5), staging, results, vectors, hard, tuple(range(side)))
     if hard.any():
-        logs = _positive_function(np.log, whitener @ stack[hard] @ whitener)
+        with np.errstate(invalid="ignore"):
+            logs = _positive_function(np.log, whitener @ stack[hard] @ whitener)
         rows, columns = np.triu_indices(side)
         vectors[hard] = logs[:, rows, columns] * np.where(rows == columns, 1, math.sqrt(2))
     return vectors
