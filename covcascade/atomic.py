@@ -1,13 +1,18 @@
 """Writing files so that a failure leaves the earlier version whole."""
 
+import hashlib
 import os
 import secrets
 import shutil
+from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 
 from covcascade.errors import InputError
+
+_PROCESS = secrets.token_hex(4)
 
 
 def is_stream(path: str | Path) -> bool:
@@ -22,6 +27,7 @@ def replacing(path: str | Path) -> Iterator[Path]:
     """Yield a path to write to, which takes the place of `path` only if the block finishes.
 
     Missing folders are made. A file that is replaced keeps its permissions, and a link to it stays a link.
+    A draft of `path` that a killed process left behind is removed.
     """
     try:
         if is_stream(path):
@@ -36,7 +42,11 @@ def replacing(path: str | Path) -> Iterator[Path]:
 @contextmanager
 def _draft_of(target: Path) -> Iterator[Path]:
     target.parent.mkdir(parents=True, exist_ok=True)
-    draft = target.with_name(f".{secrets.token_hex(6)}.partial{target.suffix}")
+    prefix = "." + hashlib.sha256(os.fsencode(target.name)).hexdigest()[:16]
+    for leftover in _drafts_of_other_processes(target.parent).pop(prefix, ()):
+        with suppress(OSError):  # It may be gone, or another user's.
+            leftover.unlink()
+    draft = target.with_name(f"{prefix}-{_PROCESS}{secrets.token_hex(4)}.partial{target.suffix}")
     try:
         yield draft
         with draft.open("rb+") as file:
@@ -46,3 +56,14 @@ def _draft_of(target: Path) -> Iterator[Path]:
         draft.replace(target)
     finally:
         draft.unlink(missing_ok=True)
+
+
+@cache
+def _drafts_of_other_processes(folder: Path) -> dict[str, list[Path]]:
+    """By their targets' prefixes. Listed once, as a batch writes thousands of files in one folder."""
+    drafts = defaultdict(list)
+    for path in folder.glob(".*-*.partial*"):
+        prefix, _, writer = path.name.partition("-")
+        if not writer.startswith(_PROCESS):
+            drafts[prefix].append(path)
+    return drafts

@@ -14,7 +14,11 @@ def _a_number(value: float | None) -> float | None:
 
 
 def _constant(text: str, metavar: str = "N") -> Any:
-    return typer.Option(metavar=metavar, help=text, rich_help_panel="The papers' constants")
+    return typer.Option(
+        metavar=metavar,
+        help=text,
+        rich_help_panel="The papers' constants (stage counts and rates need --recipe paper)",
+    )
 
 
 MODEL_HELP = "A model file, or a shipped model: round, head or pedestrian."

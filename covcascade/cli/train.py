@@ -28,8 +28,13 @@ def train(
     invert: Annotated[
         bool, typer.Option("--invert", help="Also learn the objects with bright and dark swapped.")
     ] = False,
-    time: Annotated[float | None, typer.Option(metavar="SECONDS", help="The time to train for.")] = None,
-    seed: Annotated[int, typer.Option(min=0, metavar="N", help="The same seed gives the same model.")] = 0,
+    time: Annotated[
+        float | None,
+        typer.Option(metavar="SECONDS", help="The time to train for, in place of a fixed amount of work."),
+    ] = None,
+    seed: Annotated[
+        int, typer.Option(min=0, metavar="N", help="Without --time, the same seed gives the same model.")
+    ] = 0,
     jobs: options.Jobs = None,
     stages: options.Stages = None,
     min_detection_rate: options.MinDetectionRate = None,
@@ -41,6 +46,8 @@ def train(
     features: options.Features = None,
 ) -> None:
     """Learn a detector from labelled images."""
+    chosen = dict(locals(), backgrounds=backgrounds or ())
+    del chosen["data"], chosen["output"]
     from covcascade import api
     from covcascade.io.labels import read_labels
     from covcascade.io.results import check_output
@@ -52,29 +59,7 @@ def train(
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     try:
         with noting_compilation():
-            detector = api.train(
-                labelled,
-                recipe=recipe,
-                geometry=geometry,
-                color=color,
-                descriptor=descriptor,
-                classes=classes,
-                backgrounds=backgrounds or (),
-                invert=invert,
-                seed=seed,
-                jobs=jobs,
-                time=time,
-                checkpoint=checkpoint,
-                progress=say,
-                stages=stages,
-                min_detection_rate=min_detection_rate,
-                min_rejection_rate=min_rejection_rate,
-                margin=margin,
-                candidates=candidates,
-                max_learners=max_learners,
-                order=order,
-                features=features,
-            )
+            detector = api.train(labelled, **chosen, checkpoint=checkpoint, progress=say)
     except KeyboardInterrupt:
         say("Stopped. The same command goes on from the last finished stage.")
         raise

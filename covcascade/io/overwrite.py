@@ -68,7 +68,9 @@ def check_replaceable(path: str | Path) -> None:
         ledger, ledger.stat().st_size, ledger.stat().st_mtime_ns
     ):
         return
-    if suffix_of(target) == ".json" and _is_foreign_results_list(target):
+    from covcascade.cascade.model_file import is_model_file
+
+    if is_model_file(target) or (suffix_of(target) == ".json" and _is_foreign_results_list(target)):
         return
     raise InputError(
         f"{path}: will not overwrite it, as covcascade did not write it or it was edited since: "

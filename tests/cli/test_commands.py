@@ -8,6 +8,7 @@ import runpy
 import signal
 import subprocess
 import sys
+import time
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,7 +18,6 @@ from PIL import Image
 import covcascade
 from covcascade import synthetic
 from covcascade.applications.search import Search
-from covcascade.cascade.model_file import shipped_names
 from covcascade.cli import main
 
 TOOLS = Path(__file__).parents[2] / "tools"
@@ -84,6 +84,38 @@ def test_train_saves_a_model_that_inspect_describes(run):
     assert covcascade.load("out/my.model").class_names == ("[bold]bubble",)
     assert "[bold]bubble" in trained.out and len(trained.errors) >= 2
     assert run("inspect", "out/my.model").out == trained.out
+
+
+@pytest.mark.parametrize("name", ["my.zip", "my.json"])
+def test_a_model_named_like_a_label_file_can_be_trained_again(run, model_path, name):
+    Path(name).write_bytes(model_path.read_bytes())
+    assert run("train", "labels.json", "-o", name, *QUICK).code == 0
+    assert covcascade.load(name).recipe == "paper"
+
+
+def test_training_that_is_killed_resumes_to_the_same_model(run):
+    command = ["train", "labels.json", *QUICK, "--stages", "6", "-o"]
+    run(*command, "whole.model")
+    with subprocess.Popen(
+        [sys.executable, "-m", "covcascade", *command, "out/my.model"], stderr=subprocess.PIPE
+    ) as process:
+        while process.poll() is None and not Path("out/my.model.checkpoint").exists():
+            time.sleep(0.002)
+        process.kill()
+    assert not Path("out/my.model").exists()
+    resumed = run(*command, "out/my.model")
+    assert any("Resuming after stage" in line for line in resumed.errors)
+    assert Path("out/my.model").read_bytes() == Path("whole.model").read_bytes()
+    assert os.listdir("out") == ["my.model"]
+
+
+@pytest.mark.parametrize("output", ["out/found.csv", "out --format labelme"])
+def test_the_next_run_removes_the_draft_of_a_killed_one(run, model_path, output):
+    command = ["detect", str(model_path), "images", "-o", *output.split()]
+    dying = "import os, covcascade.cli; os.replace = lambda *_: os._exit(9); covcascade.cli.main()"
+    assert subprocess.call([sys.executable, "-c", dying, *command]) == 9
+    assert list(Path("out").glob(".*partial*"))
+    assert run(*command).code == 0 and not list(Path("out").glob(".*partial*"))
 
 
 def test_inspect_describes_labels(run):
@@ -207,7 +239,6 @@ def test_the_head_and_vehicle_tools_find_what_detect_finds(run, model_path):
     assert sum(int(row["count"]) for row in rows_of(Path("vehicle-results/counts.csv").read_text())) == count
 
 
-@pytest.mark.skipif("round" not in shipped_names(), reason="the shipped model `round` is absent")
 def test_the_demo_leaves_its_pictures_in_the_current_folder(run):
     done = run("demo", "--time", 4)
     assert done.code == 0 and "synthetic" in done.out

@@ -3,6 +3,7 @@
 import filecmp
 import itertools
 import os
+import shutil
 import tempfile
 from collections.abc import Iterable
 from pathlib import Path
@@ -12,6 +13,8 @@ from covcascade.io.files import list_files, suffix_of
 from covcascade.io.overwrite import check_replaceable, record
 from covcascade.io.results.copies import PictureCopier
 from covcascade.io.results.record import ImageResult
+
+_DRAFT_PREFIX = ".covcascade-partial-"
 
 
 class FolderFormat:
@@ -41,7 +44,9 @@ def write_folder(output: Path, results: Iterable[ImageResult], format: FolderFor
     is_new = not output.exists()
     try:
         output.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".partial", dir=output) as draft:
+        for leftover in output.glob(f"{_DRAFT_PREFIX}*"):  # From a run that was killed.
+            shutil.rmtree(leftover, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=_DRAFT_PREFIX, dir=output) as draft:
             _write_draft(Path(draft), output, results, format)
             _move_into_place(Path(draft), output)
     except OSError as error:
