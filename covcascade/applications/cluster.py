@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable, Generator, Iterable
 from concurrent.futures import CancelledError
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from covcascade.errors import InputError, import_extra
 from covcascade.parallel import ordered_map
@@ -20,11 +20,13 @@ def map_tasks(
     items: Iterable[Item],
     jobs: int | None = None,
     scheduler: str | None = None,
+    in_order: bool = True,
 ) -> Generator[Result, None, None]:
     """Yield `function(item)` for each item, lazily and in order.
 
     With a Dask `scheduler` address the calls run on its workers, so `function` and the items must
-    pickle. The tasks of a worker that dies run again on another.
+    pickle. The tasks of a worker that dies run again on another. Without `in_order`, a cluster gets
+    all the items at once, and each result comes as soon as it is ready.
     """
     if scheduler is None:
         yield from ordered_map(function, items, jobs)
@@ -45,14 +47,21 @@ def map_tasks(
         # Sent once, as a task: scattered data would be lost with the worker that held it.
         shared = client.submit(pickle.loads, pickle.dumps(function), pure=False)
 
-        def run_remotely(item: Item) -> Result:
+        def submit(item: Item) -> Any:
+            return client.submit(_call, shared, pickle.dumps(item), pure=False)
+
+        def result_of(future: Any) -> Result:
             try:
-                return client.submit(_call, shared, pickle.dumps(item), pure=False).result()
+                return future.result()
             except (distributed.KilledWorker, CancelledError) as error:
                 reason = " ".join(str(error).split())
                 raise InputError(f"{scheduler}: the cluster gave up on a task: {reason}") from error
 
-        yield from ordered_map(run_remotely, items, min(max(2 * threads, _FEWEST_IN_FLIGHT), _MOST_IN_FLIGHT))
+        if in_order:
+            in_flight = min(max(2 * threads, _FEWEST_IN_FLIGHT), _MOST_IN_FLIGHT)
+            yield from ordered_map(lambda item: result_of(submit(item)), items, in_flight)
+        else:
+            yield from map(result_of, distributed.as_completed(list(map(submit, items)), loop=client.loop))
 
 
 def _call(function: Callable[[Item], Result], pickled_item: bytes) -> Result:

@@ -71,15 +71,14 @@ def compare(
     if done:
         progress(f"Reusing {len(done)} finished runs from {folder / RUNS}")
 
-    waiting = [(name, settings) for name, settings in plan if settings not in done]
+    waiting = {settings: name for name, settings in plan if settings not in done}
     # Here, runs take turns on all threads, so that Ctrl-C stops at once. A cluster runs one on each thread.
     task = partial(_run, sets[0], sets[1], 1 if scheduler else jobs)
-    outcomes = map_tasks(task, [settings for _, settings in waiting], 1, scheduler) if waiting else ()
-    for (name, settings), outcome in zip(waiting, outcomes, strict=True):
+    for settings, outcome in map_tasks(task, waiting, 1, scheduler, in_order=False) if waiting else ():
         write_record(outcome, paths[settings])
         done[settings] = outcome
         _write_runs(folder / TABLE, [(*run, done[run[1]]) for run in plan if run[1] in done])
-        progress(f"Run {len(done)} of {len(plan)}: {name}, seed {settings.seed}")
+        progress(f"Run {len(done)} of {len(plan)}: {waiting[settings]}, seed {settings.seed}")
 
     _write_runs(folder / TABLE, [(*run, done[run[1]]) for run in plan])
     results = {name: [done[settings] for own, settings in plan if own == name] for name in variants}
@@ -137,12 +136,14 @@ def _fingerprint(labelled: LabelledSet, jobs: int | None) -> str:
     return _digest(scenes, labelled.class_names, labelled.min_size, labelled.crops)
 
 
-def _run(data: LabelledSet, test: LabelledSet, jobs: int | None, settings: Settings) -> Outcome:
+def _run(
+    data: LabelledSet, test: LabelledSet, jobs: int | None, settings: Settings
+) -> tuple[Settings, Outcome]:
     _warm_up(replace(settings, seed=0))
     clock = cpu_clock(jobs)
     started = clock()
     detector = train_detector(data, Run(settings, jobs, None), None)
-    return measure(detector, test, clock() - started, jobs)
+    return settings, measure(detector, test, clock() - started, jobs)
 
 
 @cache

@@ -2,6 +2,7 @@
 
 import csv
 import re
+import threading
 from dataclasses import replace
 
 import numpy as np
@@ -9,6 +10,7 @@ import pytest
 from PIL import Image
 
 import covcascade
+from covcascade.applications import comparison
 from covcascade.cli import app
 from covcascade.evaluation.outcome import ROC_RATES
 from covcascade.evaluation.patches import draw_patches, patch_outline
@@ -112,11 +114,34 @@ def test_a_bad_grid_is_refused_before_any_run(options, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-def test_a_cluster_gives_the_local_figures(compared, tmp_path):
+@pytest.fixture
+def scheduler():
     distributed = pytest.importorskip("distributed")
     options = {"host": "127.0.0.1", "protocol": "tcp", "dashboard_address": "127.0.0.1:0", "processes": False}
     with distributed.LocalCluster(n_workers=1, threads_per_worker=2, **options) as cluster:
-        covcascade.compare(TRAIN, TEST, tmp_path, **ONE | {"seeds": 2}, scheduler=cluster.scheduler_address)
+        yield cluster.scheduler_address
+
+
+def test_a_run_that_overtakes_an_earlier_one_on_a_cluster_is_kept(scheduler, tmp_path, monkeypatch):
+    train, stopped = comparison.train_detector, threading.Event()
+
+    def slow_for_the_first_seed(data, run, checkpoint):
+        if run.settings.seed == 0 and not run.settings.time:
+            stopped.wait(60)
+        return train(data, run, checkpoint)
+
+    def stop(line):
+        stopped.set()
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(comparison, "train_detector", slow_for_the_first_seed)
+    with pytest.raises(KeyboardInterrupt):
+        covcascade.compare(TRAIN, TEST, tmp_path, **ONE | {"seeds": 2}, scheduler=scheduler, progress=stop)
+    assert [row["seed"] for row in table(tmp_path)] == ["1"] and len(list(tmp_path.glob("runs/*"))) == 1
+
+
+def test_a_cluster_gives_the_local_figures(compared, scheduler, tmp_path):
+    covcascade.compare(TRAIN, TEST, tmp_path, **ONE | {"seeds": 2}, scheduler=scheduler)
     local = [row for row in table(compared[0]) if row["variant"] == "polar covariance"]
     assert [(row["ap"], row["fppw"]) for row in table(tmp_path)] == [
         (row["ap"], row["fppw"]) for row in local
