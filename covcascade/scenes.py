@@ -11,7 +11,7 @@ def _no_boxes() -> np.ndarray:
     return np.zeros((0, 4))
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, slots=True)
 class Scene:
     """One image and its labels. Boxes are float x0, y0, x1, y1: 0-based and half-open.
 

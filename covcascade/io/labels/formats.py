@@ -1,8 +1,10 @@
 """Telling which format a file or folder is in."""
 
+import gc
 import itertools
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -34,12 +36,24 @@ def read_labels(path: str | Path, split: str = "train", check_images: bool = Tru
     Without `check_images`, a missing image fails only when its scene is loaded.
     """
     path = Path(path)
-    with reading(path, "labels"):
+    with reading(path, "labels"), _collector_paused():
         path.stat()
         labelled = _read_folder(path, split) if path.is_dir() else _read_file(path, split)
     if check_images:
         _check_images(path, labelled)
     return labelled
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Looking for cycles among a large set's new objects would take a third of the time."""
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()
 
 
 def _check_images(source: Path, labelled: LabelledSet) -> None:
