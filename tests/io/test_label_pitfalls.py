@@ -283,3 +283,10 @@ def test_the_benchmark_sets_read_as_pycocotools_reads_them(benchmark_data):
             [a["bbox"] for a in reference.imgToAnns[scene.image_id] if not a["iscrowd"]], (-1, 4)
         )
         np.testing.assert_allclose(scene.boxes, np.hstack([boxes[:, :2], boxes[:, :2] + boxes[:, 2:]]))
+
+
+def test_a_sets_own_image_goes_before_a_namesake_outside_it(tmp_path):
+    for folder in (tmp_path, tmp_path / "set"):
+        save_images(folder / "images")
+    labelled = read_labels(samples.masks(tmp_path / "set"))
+    assert {scene.path.parent for scene in labelled.scenes} == {tmp_path / "set" / "images"}

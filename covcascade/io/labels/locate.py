@@ -121,7 +121,7 @@ class ImageFinder:
             return candidates[0] if candidates else None
         label_folders = (beside or self._labels).parent.absolute().parts
 
-        def likeness(path: Path) -> tuple[int, bool, int, bool]:
+        def likeness(path: Path) -> tuple[int, bool, int, bool, bool]:
             parts = path.parent.absolute().parts
             in_image_folder = any(part in _IMAGE_FOLDERS for part in parts[-2:])
             return (
@@ -129,6 +129,7 @@ class ImageFinder:
                 parts == label_folders,
                 _shared_ending(parts, label_folders),
                 in_image_folder,
+                path.absolute().is_relative_to(self._folder.absolute()),
             )
 
         second, best = sorted(candidates, key=likeness)[-2:]
