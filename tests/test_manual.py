@@ -58,7 +58,7 @@ def run_command(line, monkeypatch):
     ("page", "made"),
     [
         ("README.md", ["my.model", "found.csv", "annotated/1.png"]),
-        ("docs/tutorial.md", ["sizes/images.csv", "report.html", "comparison/report.html", "rm.model"]),
+        ("docs/tutorial.md", ["sizes/images.csv", "report.html", "comparison/report.html", "chosen.model"]),
         ("docs/api.md", ["report.html"]),
     ],
 )

@@ -68,10 +68,10 @@ def compare(
     for settings, path in paths.items():
         with suppress(InputError):  # A run that is missing or damaged is made again.
             done[settings] = read_record(Outcome, path)
-    if done:
-        progress(f"Reusing {len(done)} finished runs from {folder / RUNS}")
 
     waiting = {settings: name for name, settings in plan if settings not in done}
+    reused = f"; {len(done)} more are reused from {folder / RUNS}" if done else ""
+    progress(f"Runs to train: {len(waiting)}{reused}")
     # Here, runs take turns on all threads, so that Ctrl-C stops at once. A cluster runs one on each thread.
     task = partial(_run, sets[0], sets[1], 1 if scheduler else jobs)
     for settings, outcome in map_tasks(task, waiting, 1, scheduler, in_order=False) if waiting else ():
@@ -105,7 +105,7 @@ def _variants(options: dict[str, Any]) -> dict[str, Settings]:
         settings = settings_from(chosen)
         shown = [value for value in values if value != "paper" or len(grid["recipe"]) > 1]
         variants[" ".join(shown)] = (
-            replace(settings, stages=None, rule=None) if settings.recipe == "svm" else settings
+            settings if settings.recipe == "paper" else replace(settings, stages=None, rule=None)
         )
     return variants
 

@@ -23,6 +23,7 @@ def compare(
     features: Annotated[list[str] | None, _axis("Sets of pixel features, as in train.")] = None,
     recipe: Annotated[list[str] | None, _axis("paper (the default), svm, auto.")] = None,
     seeds: options.Seeds = 3,
+    time: options.Time = None,
     classes: options.Classes = None,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,

@@ -65,6 +65,10 @@ MinCount = Annotated[int, typer.Option(min=1, metavar="N", help="The fewest bubb
 MinArea = Annotated[
     float, typer.Option(min=0, max=1, metavar="SHARE", help="The least share of it that they cover.")
 ]
+Time = Annotated[
+    float | None,
+    typer.Option(metavar="SECONDS", help="The time to train for, in place of a fixed amount of work."),
+]
 Seeds = Annotated[int, typer.Option(min=1, metavar="N", help="The number of seeds to train with.")]
 
 Stages = Annotated[int | None, _constant("The most stages.")]

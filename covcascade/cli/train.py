@@ -28,10 +28,7 @@ def train(
     invert: Annotated[
         bool, typer.Option("--invert", help="Also learn the objects with bright and dark swapped.")
     ] = False,
-    time: Annotated[
-        float | None,
-        typer.Option(metavar="SECONDS", help="The time to train for, in place of a fixed amount of work."),
-    ] = None,
+    time: options.Time = None,
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="Without --time, the same seed gives the same model.")
     ] = 0,
@@ -46,7 +43,7 @@ def train(
     features: options.Features = None,
 ) -> None:
     """Learn a detector from labelled images."""
-    chosen = dict(locals(), backgrounds=backgrounds or ())
+    chosen: dict[str, Any] = locals() | {"backgrounds": backgrounds or ()}
     del chosen["data"], chosen["output"]
     from covcascade import api
     from covcascade.io.labels import read_labels

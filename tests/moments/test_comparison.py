@@ -77,13 +77,14 @@ def test_the_variants_of_a_seed_start_from_the_same_samples(tmp_path, monkeypatc
 
 def test_an_interrupted_comparison_keeps_its_finished_runs(tmp_path):
     def stop(line):
-        raise KeyboardInterrupt
+        if line.startswith("Run 1 "):
+            raise KeyboardInterrupt
 
     with pytest.raises(KeyboardInterrupt):
         covcascade.compare(TRAIN, TEST, tmp_path, **ONE | {"seeds": 2}, progress=stop)
     first, lines = table(tmp_path), []
     covcascade.compare(TRAIN, TEST, tmp_path, **ONE | {"seeds": 2}, progress=lines.append)
-    assert lines[0].startswith("Reusing 1 ") and len(lines) == 2
+    assert lines[0].startswith("Runs to train: 1; 1 more") and len(lines) == 2
     assert table(tmp_path)[:1] == first and len(table(tmp_path)) == 2
 
 
@@ -102,7 +103,7 @@ def test_runs_from_other_pixels_labels_or_settings_or_with_damage_are_not_reused
     for path in (tmp_path / "runs").iterdir():
         path.write_bytes(path.read_bytes()[:-40])
     covcascade.compare(TRAIN, TEST, tmp_path, **ONE, progress=lines.append)
-    assert lines == ["Run 1 of 1: polar covariance, seed 0"] * 5
+    assert lines == ["Runs to train: 1", "Run 1 of 1: polar covariance, seed 0"] * 5
 
 
 @pytest.mark.parametrize(
@@ -131,8 +132,9 @@ def test_a_run_that_overtakes_an_earlier_one_on_a_cluster_is_kept(scheduler, tmp
         return train(data, run, checkpoint)
 
     def stop(line):
-        stopped.set()
-        raise KeyboardInterrupt
+        if line.startswith("Run 1 "):
+            stopped.set()
+            raise KeyboardInterrupt
 
     monkeypatch.setattr(comparison, "train_detector", slow_for_the_first_seed)
     with pytest.raises(KeyboardInterrupt):
