@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 
 _LOG_SECONDS = 10.0
 
@@ -59,7 +59,7 @@ def progress_bar(noun: str, total: int, hidden: bool = False) -> Iterator[Callab
             logged = time.monotonic()
             say(line)
 
-    with bar:
+    with nullcontext() if bar.disable else bar:  # Older Rich prints an empty line even so.
         yield update
 
 
