@@ -1,0 +1,44 @@
+"""Time the library, the commands and the tools, and print the tables of docs/timings.md.
+
+It needs the `test` and `benchmark` extras, and a quiet machine.
+"""
+
+import argparse
+import contextlib
+import tempfile
+from functools import partial
+from pathlib import Path
+
+from timings import images, labels, scale
+
+TABLES = {
+    "start-up": images.start_up,
+    "library": images.library,
+    "commands": images.commands,
+    "recipes": images.recipes,
+    "formats": labels.formats,
+    "many-boxes": labels.many_boxes,
+    "log-map": scale.log_map,
+    "large-images": scale.large_images,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--tables", nargs="*", choices=TABLES, default=list(TABLES))
+    parser.add_argument("--clips", nargs="+", type=Path, help="also time `pedestrian` on these videos")
+    options = parser.parse_args()
+    tables = {name: TABLES[name] for name in options.tables}
+    if options.clips:
+        tables["video"] = partial(scale.video, [clip.resolve() for clip in options.clips])
+    for name, rows in tables.items():
+        print(f"\n{name}\n")
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            for number, row in enumerate(rows()):
+                print(f"| {' | '.join(row)} |", flush=True)
+                if number == 0:
+                    print("|---" + "|---:" * (len(row) - 1) + "|")
+
+
+if __name__ == "__main__":
+    main()
