@@ -22,6 +22,7 @@ def main() -> int:
     job = parser.parse_args().job
     extras, commands = JOBS[job]
     scripts = Path(sysconfig.get_path("scripts", "venv", {"base": str(ENVIRONMENT)}))
+    print(f"Installing into {ENVIRONMENT}", file=sys.stderr)
     if not any(scripts.glob("pip*")):
         venv.create(ENVIRONMENT, with_pip=True)
     for command in (["pip", "install", "--quiet", "--editable", f"{ROOT}{extras}"], *commands):
