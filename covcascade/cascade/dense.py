@@ -1,6 +1,7 @@
 """The dense scan: boosted trees on shared cell maps, with a running score that rejects after each tree."""
 
 from functools import cached_property
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -66,9 +67,23 @@ class Trees:
 
 
 class Tile(NamedTuple):
-    layer: Layer
-    rows: slice
-    columns: slice
+    """A `Layer`'s fields, then the rows and columns of it that one scan covers."""
+
+    picture: int
+    size: float
+    stride: float
+    x: float
+    y: float
+    columns: int
+    rows: int
+    first_row: int
+    end_row: int
+    first_column: int
+    end_column: int
+
+    @property
+    def window_count(self) -> int:
+        return (self.end_row - self.first_row) * (self.end_column - self.first_column)
 
 
 @record
@@ -138,57 +153,43 @@ class DenseScan:
             return spans(count, -(-count // -(-count // most)))
 
         return [
-            Tile(layer, rows, columns)
+            Tile(*layer, rows.start, rows.stop, columns.start, columns.stop)
             for layer in layers
             for rows in split(layer.rows, MAP_ROWS - self.rows)
             for columns in split(layer.columns, MAP_COLUMNS - self.columns)
         ]
 
     def scan(
-        self, pyramids: Pyramids, tile: Tile, look: np.ndarray | None = None, peaks: bool = True
+        self, pyramids: Pyramids, tiles: list[Tile], looks: np.ndarray | None = None, peaks: bool = True
     ) -> np.ndarray:
-        """The windows of a tile that pass: with `peaks`, only those that no neighbour outscores.
+        """The windows of some tiles that pass: with `peaks`, only those that no neighbour outscores.
 
-        `look` is a window whose tint is applied. Tiles overlap by one window, so the result does not
-        depend on where they are cut.
+        `looks` has a window for each tile, whose tint is applied. Tiles overlap by one window, so the
+        result does not depend on where they are cut.
         """
-        layer, rows, columns = tile
-        origin = make_windows(0, 0, 0) if look is None else look.copy()
-        origin["x"], origin["y"], origin["size"], origin["picture"] = (
-            layer.x,
-            layer.y,
-            layer.size,
-            layer.picture,
-        )
-        top, left = max(rows.start - 1, 0), max(columns.start - 1, 0)
-        scored = (min(rows.stop + 1, layer.rows) - top, min(columns.stop + 1, layer.columns) - left)
-        corner = (left - self.columns / 2 - BORDER, top - self.rows / 2 - BORDER)
-        shape = (scored[0] + self.rows - 1 + 2 * BORDER, scored[1] + self.columns - 1 + 2 * BORDER)
-        own = (rows.start - top, rows.stop - top, columns.start - left, columns.stop - left)
+        table = np.array(tiles, float)
+        origins = make_windows(*np.zeros((3, len(tiles)))) if looks is None else looks.copy()
+        origins["picture"], origins["size"], _, origins["x"], origins["y"] = table.T[:5]
+        plan = (self.cell, self.rows, self.columns, peaks)
         with workspace() as room:
-            buffers = map_buffers(room)
-            scores, found = room.floats("scores", PLANE), room.floats("found", PLANE, 3)
-            plan = (self.cell, corner, shape, buffers)
-            count = _scan(
-                pyramids.pixels,
-                pyramids.octaves,
-                origin,
-                plan,
-                self._trees,
-                scored,
-                own,
-                peaks,
-                scores,
-                found,
-            )
-            column, row, score = found[:count].T.astype(float)
-        windows = origin.repeat(count)
-        windows["lead"] = self._lead(score)
-        windows["x"], windows["y"] = (
-            layer.x + (left + column) * layer.stride,
-            layer.y + (top + row) * layer.stride,
-        )
+            found = room.floats("found", sum(tile.window_count for tile in tiles), 4)
+            buffers = (map_buffers(room), room.floats("scores", PLANE), found)
+            count = _scan(pyramids.pixels, pyramids.octaves, origins, table, plan, self._trees, buffers)
+            windows = origins[found[:count, 0].astype(int)]
+            windows["x"], windows["y"], scores = found[:count, 1:].T
+            windows["lead"] = self._lead(scores)
         return windows
+
+
+def bundles(tiles: list[Tile], window_count: int) -> list[slice]:
+    """Runs of tiles with about `window_count` windows, so that small tiles share a call of the kernel."""
+    starts, held = [], window_count
+    for number, tile in enumerate(tiles):
+        if held >= window_count:
+            starts.append(number)
+            held = 0
+        held += tile.window_count
+    return [slice(*ends) for ends in pairwise([*starts, len(tiles)])]
 
 
 @inline
@@ -216,36 +217,47 @@ def _score(values: np.ndarray, trees: tuple, pitch: int, shape: tuple[int, int],
             store(scores, at, score)
 
 
+@inline
+def _is_peak(scores: np.ndarray, row: int, column: int, shape: tuple[int, int]) -> bool:
+    at, peak = row * PITCH + column, True
+    for y in range(max(row - 1, 0), min(row + 2, shape[0])):
+        for x in range(max(column - 1, 0), min(column + 2, shape[1])):
+            other = y * PITCH + x
+            peak &= scores[other] < scores[at] or (scores[other] == scores[at] and other >= at)
+    return peak
+
+
 @kernel
 def _scan(
     pixels: np.ndarray,
     octaves: np.ndarray,
-    origin: np.ndarray,
+    origins: np.ndarray,
+    tiles: np.ndarray,
     plan: tuple,
     trees: tuple,
-    scored: tuple[int, int],
-    own: tuple[int, int, int, int],
-    peaks: bool,
-    scores: np.ndarray,
-    found: np.ndarray,
+    buffers: tuple,
 ) -> int:
-    fill_maps(pixels, octaves, origin, *plan)
-    for at in range(0, scored[0] * PITCH, WIDTH):
-        store(scores, at, splat(0))
-    _score(plan[3][3], trees, PITCH, scored, scores)
+    """Write (tile, x, y, score) for each window that passes, and return their number."""
+    cell, window_rows, window_columns, peaks = plan
+    maps, scores, found = buffers
     count = 0
-    for row in range(own[0], own[1]):
-        for column in range(own[2], own[3]):
-            at = row * PITCH + column
-            keep = scores[at] > REJECTED / 2
-            if keep and peaks:
-                for y in range(max(row - 1, 0), min(row + 2, scored[0])):
-                    for x in range(max(column - 1, 0), min(column + 2, scored[1])):
-                        other = y * PITCH + x
-                        keep &= scores[other] < scores[at] or (scores[other] == scores[at] and other >= at)
-            if keep:
-                found[count, 0], found[count, 1], found[count, 2] = column, row, scores[at]
-                count += 1
+    for number in range(len(tiles)):
+        _, _, stride, x, y, columns, rows, first_row, end_row, first_column, end_column = tiles[number]
+        top, left = int(max(first_row - 1, 0)), int(max(first_column - 1, 0))
+        scored = (int(min(end_row + 1, rows)) - top, int(min(end_column + 1, columns)) - left)
+        corner = (left - window_columns / 2 - BORDER, top - window_rows / 2 - BORDER)
+        shape = (scored[0] + window_rows - 1 + 2 * BORDER, scored[1] + window_columns - 1 + 2 * BORDER)
+        fill_maps(pixels, octaves, origins[number : number + 1], cell, corner, shape, maps)
+        for at in range(0, scored[0] * PITCH, WIDTH):
+            store(scores, at, splat(0))
+        _score(maps[3], trees, PITCH, scored, scores)
+        for row in range(int(first_row) - top, int(end_row) - top):
+            for column in range(int(first_column) - left, int(end_column) - left):
+                score = scores[np.uint64(row * PITCH + column)]
+                if score > REJECTED / 2 and (not peaks or _is_peak(scores, row, column, scored)):
+                    found[count, 0], found[count, 3] = number, score
+                    found[count, 1], found[count, 2] = x + (left + column) * stride, y + (top + row) * stride
+                    count += 1
     return count
 
 

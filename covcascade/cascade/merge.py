@@ -5,7 +5,7 @@ import math
 import numpy as np
 
 from covcascade.matching import box_centres, box_sizes
-from covcascade.simd import inline, kernel
+from covcascade.simd import brief_kernel, inline, kernel
 
 _BITS = 24
 _SHIFT_WIDTH, _SCALE_WIDTH = 0.16, 0.2
@@ -98,7 +98,7 @@ def _squared_offset(a: np.ndarray, b: np.ndarray) -> float:
     return dx * dx + dy * dy
 
 
-@kernel
+@brief_kernel
 def _suppress(
     boxes: np.ndarray, order: np.ndarray, overlap: float, index: tuple, near: np.ndarray, leaders: np.ndarray
 ) -> None:
@@ -115,7 +115,7 @@ def _suppress(
                     leaders[other] = leader
 
 
-@kernel
+@brief_kernel
 def _crowding(boxes: np.ndarray, scores: np.ndarray, index: tuple, near: np.ndarray, out: np.ndarray) -> None:
     for box in range(len(boxes)):
         for other in near[: _near(boxes[box], index, near)]:

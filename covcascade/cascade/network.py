@@ -1,18 +1,18 @@
 """The last stage: a small network on a window's descriptors, which scores, moves and names it."""
 
-from collections.abc import Sequence
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from covcascade.cascade.wiring import Weights, Wiring
 from covcascade.descriptors.bank import CHUNK, Bank, Probe
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import join_windows
 from covcascade.parallel import spans
 from covcascade.records import record, require, require_array
 from covcascade.simd import padded, workspace
-from covcascade.simd.linear import ROWS, affine, affine_each, standardise
+from covcascade.simd.linear import ROWS
 
 SCORE, BOX, CLASSES = 0, slice(1, 6), 6
 """The rows of the output: log odds; two shifts, growth and two of stretch; then a logit a class."""
@@ -41,55 +41,10 @@ class Verdicts(NamedTuple):
 
 
 def join_verdicts(parts: list[Verdicts]) -> Verdicts:
+    if len(parts) == 1:
+        return parts[0]
     windows, logits, class_logits = zip(*parts, strict=True)
     return Verdicts(join_windows(list(windows)), np.concatenate(logits), np.concatenate(class_logits))
-
-
-Weights = tuple[np.ndarray, np.ndarray]
-"""A layer's float32 matrix and bias."""
-
-
-class Wiring:
-    """The rows of the network's first array: descriptors, a gap to a whole vector, then patch codes.
-
-    Each of the first probes has an encoder, one small layer that all its patches share. Their codes
-    and the other probes' descriptors, which lie side by side, feed the first full layer.
-    """
-
-    def __init__(self, probes: Sequence[Probe], code_lengths: Sequence[int]) -> None:
-        self.described = sum(probe.length for probe in probes)
-        self.first_fed = sum(probe.length for probe in probes[: len(code_lengths)])
-        self.first_code = self.first_fed + padded(self.described - self.first_fed)
-        self._blocks, source, self.rows = [], 0, self.first_code
-        for probe, length in zip(probes, code_lengths, strict=False):
-            count = len(probe.patches)
-            self._blocks.append(
-                (count, slice(source, source + probe.length), slice(self.rows, self.rows + count * length))
-            )
-            source, self.rows = source + probe.length, self.rows + count * length
-        self.fed = self.rows - self.first_fed
-
-    def blocks(self, values: np.ndarray) -> list[tuple[np.ndarray, np.ndarray]]:
-        """Each encoder's inputs and outputs, as (patches, length, windows) views."""
-        return [
-            (
-                values[source].reshape(count, -1, values.shape[1]),
-                values[target].reshape(count, -1, values.shape[1]),
-            )
-            for count, source, target in self._blocks
-        ]
-
-    def propagate(
-        self, encoders: Sequence[Weights], layers: Sequence[Weights], values: list[np.ndarray]
-    ) -> None:
-        """From the descriptors in `values[0]` to each layer's outputs in the rest."""
-        values[0][self.described : self.first_code] = 0
-        for (weights, bias), block in zip(encoders, self.blocks(values[0]), strict=True):
-            affine_each(weights, bias, *block)
-        inputs = values[0][self.first_fed :]
-        for (weights, bias), outputs in zip(layers, values[1:], strict=True):
-            affine(weights, bias, inputs, -1e4 if outputs is values[-1] else 0.0, outputs)
-            inputs = outputs
 
 
 @record
@@ -105,38 +60,32 @@ class Network:
     def __post_init__(self) -> None:
         require_array(self.centre, np.float32, (self._wiring.described,), "network centre")
         require_array(self.scale, np.float32, (self._wiring.described,), "network scale")
-        given = [probe.descriptor.length for probe in self.probes[: len(self.encoders)]]
-        given += [self._wiring.fed, *(len(layer.bias) for layer in self.layers)]
+        require(self.layers and len(self.encoders) <= len(self.probes), "bad number of layers")
         taken = [len(layer.weights) for layer in self.encoders + self.layers]
-        require(self.layers and taken == given[:-1], "the layers do not fit each other")
-        require(0 < self.class_count <= given[-1] - CLASSES, "too few outputs")
+        require(taken == self._wiring.steps[:, 2].tolist(), "the layers do not fit each other")
+        require(0 < self.class_count <= len(self.layers[-1].bias) - CLASSES, "too few outputs")
 
     @cached_property
     def _wiring(self) -> Wiring:
-        return Wiring(self.probes, [len(encoder.bias) for encoder in self.encoders])
+        return Wiring(
+            self.probes, *([len(each.bias) for each in part] for part in (self.encoders, self.layers))
+        )
 
     @cached_property
-    def _ready(self) -> tuple[Bank, list[Weights], list[Weights]]:
-        encoders, layers = (
-            [(layer.weights.astype(np.float32), layer.bias) for layer in part]
-            for part in (self.encoders, self.layers)
-        )
-        return Bank(self.probes), encoders, layers
+    def _ready(self) -> tuple[Bank, tuple[Weights, ...]]:
+        layers = self.encoders + self.layers
+        return Bank(self.probes), tuple((layer.weights.astype(np.float32), layer.bias) for layer in layers)
 
     def judge(self, pyramids: Pyramids, windows: np.ndarray) -> Verdicts:
-        bank, encoders, layers = self._ready
-        heights = [self._wiring.rows, *(len(bias) for _, bias in layers)]
+        bank, weights = self._ready
         outputs = np.empty((CLASSES + self.class_count, len(windows)), np.float32)
         with workspace() as room:
             for part in spans(len(windows), CHUNK):
                 count = part.stop - part.start
-                values = [
-                    room.floats(f"layer {k}", height, padded(count)) for k, height in enumerate(heights)
-                ]
-                bank.describe(pyramids, windows[part], values[0], room)
-                standardise(values[0], self.centre, self.scale)
-                self._wiring.propagate(encoders, layers, values)
-                outputs[:, part] = values[-1][: len(outputs), :count]
+                values = room.floats("vectors", self._wiring.rows, padded(count))
+                bank.describe(pyramids, windows[part], values, room)
+                results = self._wiring.propagate(weights, (self.centre, self.scale), values)
+                outputs[:, part] = results[: len(outputs), :count]
         outputs = np.fmin(np.fmax(outputs, -50), 50)
         return Verdicts(moved(windows, outputs[BOX]), outputs[SCORE], outputs[CLASSES:].T)
 

@@ -1,8 +1,10 @@
 """The `auto` detector: a dense scan, boosted stages on its survivors, and two looks by a network."""
 
+from functools import partial
+
 import numpy as np
 
-from covcascade.cascade.dense import DenseScan
+from covcascade.cascade.dense import DenseScan, bundles
 from covcascade.cascade.finder import Finder, Hits
 from covcascade.cascade.grid import Layer, Search, layers_of
 from covcascade.cascade.merge import faded, leaders_by_score, suppress
@@ -12,7 +14,7 @@ from covcascade.descriptors.bank import CHUNK, Probe
 from covcascade.imaging.orientation import oriented
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import boxes_of, join_windows
-from covcascade.parallel import ordered_map, spans
+from covcascade.parallel import ordered_map, spans, thread_count
 from covcascade.records import record, require
 
 PER_OCTAVE = 3
@@ -24,6 +26,7 @@ _FIRST_SCORE, _FIRST_BOX = 0.5, 0.3
 """The first look's share in the result."""
 _SUPPORT, _TEMPER = 1.5, 1.5
 """Agreeing windows add to the log odds, which are then damped so that scores stay clear of 1."""
+_BUNDLE = 60_000
 _POSE = ("x", "y", "size", "stretch")
 
 
@@ -71,7 +74,8 @@ class RefiningCascade(Finder):
 
     def find(self, pyramids: Pyramids, search: Search, jobs: int | None) -> Hits:
         tiles = self.dense.tiles(self.layers(search, pyramids.shapes))
-        windows = join_windows(list(ordered_map(lambda tile: self.dense.scan(pyramids, tile), tiles, jobs)))
+        parts = [tiles[part] for part in bundles(tiles, _BUNDLE // min(thread_count(jobs), 4))]
+        windows = join_windows(list(ordered_map(partial(self.dense.scan, pyramids), parts, jobs)))
         first = self._pool(self._judge(pyramids, windows, self.stages, jobs))
         doubtful, first = first.take(first.logits <= _WORTH_A_LOOK), first.take(first.logits > _WORTH_A_LOOK)
         again = first.windows.copy()

@@ -5,6 +5,7 @@ import numpy as np
 from covcascade.descriptors.base import Descriptor
 from covcascade.imaging.averages import RADIUS_SQUARED, Average, product, single
 from covcascade.records import record, require
+from covcascade.simd.linear import copy
 
 MAX_ORDER = 12
 
@@ -37,4 +38,4 @@ class RadialMoments(Descriptor):
         )
 
     def describe(self, averages: np.ndarray, references: np.ndarray, out: np.ndarray) -> None:
-        out[:] = averages[1:]
+        copy(averages[1:], out)

@@ -4,6 +4,7 @@ A pixel is one int32: 12 bits of intensity and 10 each of two colour differences
 between the image's own levels. So one read fetches all channels of two neighbours.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -11,6 +12,9 @@ import numpy as np
 from covcascade.imaging.levels import Levels, find_levels
 from covcascade.parallel import ordered_map, spans
 from covcascade.simd import WIDTH, Lanes, clamp, inline, kernel, load, padded, sqrt, store, truncate, where
+
+# Freeing one large block makes glibc keep those of a picture's size, and not map fresh pages for each.
+np.empty(30 << 20, np.uint8)
 
 COLORS = ("gray", "rgb", "lab")
 OCTAVES = 16
@@ -71,17 +75,18 @@ def build_pyramid(
     return Pyramids(pixels, table[None], np.array([[height, width]]), color)
 
 
-def join_pyramids(parts: list[Pyramids]) -> Pyramids:
-    """One buffer for all. Empties `parts` as it goes, so that the pixels are never held twice."""
-    ends = np.cumsum([len(part.pixels) for part in parts])
-    octaves = np.concatenate([part.octaves for part in parts])
-    octaves[1:, :, 0] += ends[:-1, None].astype(np.int32)
-    shapes = np.concatenate([part.shapes for part in parts])
-    joined = Pyramids(np.empty(ends[-1], np.int32), octaves, shapes, parts[0].color)
-    for end in ends[::-1]:
-        pixels = parts.pop().pixels
-        joined.pixels[end - len(pixels) : end] = pixels
-    return joined
+def join_pyramids(parts: Iterable[Pyramids]) -> Pyramids:
+    """One buffer for all, grown in place as they come, so that the pixels are never held twice."""
+    pixels, used, octaves, shapes = np.empty(0, np.int32), 0, [], []
+    for part in parts:
+        start, used = used, used + len(part.pixels)
+        if used > len(pixels):
+            pixels.resize(used + used // 8, refcheck=False)
+        pixels[start:used] = part.pixels
+        octaves.append(part.octaves + np.array([start, 0, 0, 0], np.int32))
+        shapes.append(part.shapes)
+    pixels.resize(used, refcheck=False)
+    return Pyramids(pixels, np.concatenate(octaves), np.concatenate(shapes), part.color)
 
 
 @inline

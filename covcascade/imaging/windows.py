@@ -53,6 +53,8 @@ def make_windows(
 
 
 def join_windows(parts: list[np.ndarray]) -> np.ndarray:
+    if len(parts) == 1:
+        return parts[0]
     # Through bytes, because NumPy compares structured dtypes in Python.
     return np.concatenate([part.view(np.uint8) for part in (_PLAIN[:0], *parts)]).view(WINDOW)
 
@@ -68,7 +70,7 @@ def boxes_of(windows: np.ndarray, aspect: float) -> np.ndarray:
     widening = math.sqrt(aspect) * np.exp(windows["stretch"], dtype=np.float64)
     half_width, half_height = windows["size"] * widening / 2, windows["size"] / widening / 2
     x, y = windows["x"], windows["y"]
-    return np.stack([x - half_width, y - half_height, x + half_width, y + half_height], axis=1)
+    return np.array([x - half_width, y - half_height, x + half_width, y + half_height]).T.copy()
 
 
 @inline

@@ -1,6 +1,6 @@
 """The vector type that kernels are written in. No other package touches LLVM."""
 
-from covcascade.simd.compile import inline, kernel
+from covcascade.simd.compile import brief_kernel, inline, kernel
 from covcascade.simd.functions import Lanes, clamp, log, quadrant_angle
 from covcascade.simd.memory import gather_pairs, load, scratch, store
 from covcascade.simd.vector import (
@@ -23,6 +23,7 @@ __all__ = [
     "Workspace",
     "aligned",
     "any_lane",
+    "brief_kernel",
     "clamp",
     "fabs",
     "gather_pairs",

@@ -1,4 +1,4 @@
-"""The two ways in which functions are compiled. Neither may allocate: callers pass the outputs."""
+"""The ways in which functions are compiled. None may allocate: callers pass the outputs."""
 
 import zlib
 from collections.abc import Callable
@@ -22,10 +22,19 @@ def inline(function: Callable[..., Any]) -> Callable[..., Any]:
 
 def kernel(function: Callable[..., Any]) -> Callable[..., Any]:
     """A function that Python calls: compiled at first use, cached on disk, run without the GIL."""
+    return _compile(function, nogil=True)
+
+
+def brief_kernel(function: Callable[..., Any]) -> Callable[..., Any]:
+    """A kernel that keeps the GIL, because it is done sooner than a thread could get that back."""
+    return _compile(function, nogil=False)
+
+
+def _compile(function: Callable[..., Any], nogil: bool) -> Callable[..., Any]:
     # Numba's cache watches only the kernel's own file, so name the cache after the pieces too.
     files = {*Path(__file__).parent.glob("*.py"), *_files_of_pieces(function, set())}
     function.__qualname__ += f"_{sum(map(_checksum, files)) % 2**32:08x}"
-    compiled = njit(cache=True, nogil=True, **_OPTIONS)(function)
+    compiled = njit(cache=True, nogil=nogil, **_OPTIONS)(function)
     _sources[compiled] = function
     return compiled
 

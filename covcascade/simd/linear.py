@@ -5,7 +5,7 @@ A window's result does not depend on its neighbours or on a thread count, which 
 
 import numpy as np
 
-from covcascade.simd.compile import kernel
+from covcascade.simd.compile import brief_kernel, kernel
 from covcascade.simd.memory import load, scratch, store
 from covcascade.simd.vector import WIDTH, splat
 
@@ -37,7 +37,7 @@ def affine(weights: np.ndarray, bias: np.ndarray, inputs: np.ndarray, floor: flo
                     store(out, (k + r) * count + n, max(sums[r], least))
 
 
-@kernel
+@brief_kernel
 def add_dot(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
     """out += weights @ inputs, for weights (f,), inputs (f, n), out (n,)."""
     count = len(out)
@@ -46,11 +46,11 @@ def add_dot(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
             store(out, n, load(out, n) + load(inputs, f * count + n) * weights[f])
 
 
-@kernel
-def affine_each(weights: np.ndarray, bias: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
-    """`affine` with a floor of 0, for each of a stack of inputs."""
-    for k in range(len(inputs)):
-        affine(weights, bias, inputs[k], 0.0, out[k])
+@brief_kernel
+def copy(source: np.ndarray, out: np.ndarray) -> None:
+    """Between contiguous arrays of whole vectors. NumPy would give up the GIL for this."""
+    for at in range(0, out.size, WIDTH):
+        store(out, at, load(source, at))
 
 
 @kernel

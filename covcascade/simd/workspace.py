@@ -1,6 +1,7 @@
 """Reusable, aligned buffers: touching fresh pages costs as much as the kernels that fill them."""
 
 import math
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 
@@ -31,22 +32,25 @@ class Workspace:
 
     def floats(self, name: str, *shape: int) -> np.ndarray:
         """A float32 array with stale contents, valid until `name` is asked for again."""
-        size = math.prod(shape)
-        if name not in self._buffers or len(self._buffers[name]) < size:
-            self._buffers[name] = aligned((size,))
-            self._buffers[name].fill(0)
-        return self._buffers[name][:size].reshape(shape)
+        size, buffer = math.prod(shape), self._buffers.get(name)
+        if buffer is None or len(buffer) < size:
+            buffer = self._buffers[name] = aligned((size,))
+            buffer.fill(0)
+        return np.ndarray(shape, np.float32, buffer)
 
 
-_idle: list[Workspace] = []
+_idle: dict[int, Workspace] = {}
+"""By the thread that used each last: a thread that gets its own back finds it in its core's cache."""
 
 
 @contextmanager
 def workspace() -> Iterator[Workspace]:
     """A workspace that no other thread holds."""
-    try:
-        room = _idle.pop()
-    except IndexError:
-        room = Workspace()
+    room = _idle.pop(threading.get_ident(), None) or _abandoned() or Workspace()
     yield room
-    _idle.append(room)
+    _idle[threading.get_ident()] = room
+
+
+def _abandoned() -> Workspace | None:
+    ended = set(_idle.copy()) - {thread.ident for thread in threading.enumerate()}
+    return next(filter(None, (_idle.pop(thread, None) for thread in ended)), None)

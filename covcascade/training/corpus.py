@@ -1,6 +1,7 @@
 """A labelled set made ready for training: pictures in memory, clean labels, and a part held back."""
 
 import zlib
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -141,15 +142,16 @@ def _load(scenes: list[Scene], color: str, smallest: float, run: Run) -> Pyramid
     def build(scene: Scene) -> Pyramids:
         return build_pyramid(as_channels(scene.load()), color).without_octaves_below(first_octave)
 
-    parts: list[Pyramids] = []
-    total = objects = 0
-    for scene, part in zip(scenes, ordered_map(build, scenes, run.jobs), strict=True):
-        total += len(part.pixels)
-        if parts and (total > MAX_PYRAMID_PIXELS or (run.spent > 0.25 and objects >= _MOST_HELD)):
-            break
-        parts.append(part)
-        objects += len(scene.boxes)
-    return join_pyramids(parts)
+    def parts() -> Iterator[Pyramids]:
+        total = objects = 0
+        for scene, part in zip(scenes, ordered_map(build, scenes, run.jobs), strict=True):
+            total += len(part.pixels)
+            if objects and (total > MAX_PYRAMID_PIXELS or (run.spent > 0.25 and objects >= _MOST_HELD)):
+                return
+            objects += len(scene.boxes)
+            yield part
+
+    return join_pyramids(parts())
 
 
 def _hold_back(objects: Boxes, picture_count: int) -> np.ndarray:

@@ -2,11 +2,10 @@
 
 import dataclasses
 import math
-from collections.abc import Iterator
 
 import numpy as np
 
-from covcascade.cascade.dense import MAX_WINDOW_CELLS, REJECTED, DenseScan, Tile, Trees
+from covcascade.cascade.dense import MAX_WINDOW_CELLS, REJECTED, DenseScan, Tile, Trees, bundles
 from covcascade.cascade.grid import Grid, Layer, layers_of
 from covcascade.cascade.refining import PER_OCTAVE
 from covcascade.imaging.windows import join_windows, make_windows
@@ -22,6 +21,7 @@ STAGES = ((48, 0.1), (128, 0.22), (256, 0.28))
 _OBJECT_CELLS, _MARGIN_CELLS = 5, 2
 _SAMPLES = 30_000
 _MINED_WINDOWS = 8_000_000
+_MOST_RESCANS, _TILE_COST = 8, 700
 _MOST_LOST = 0.04
 """The part of the positives that one stage may reject."""
 
@@ -64,26 +64,19 @@ def survivors(
     peaks: bool,
 ) -> np.ndarray:
     """What passes in scans of about `budget` windows. Small sets are scanned again, rescaled and retinted."""
-
-    def jobs() -> Iterator[tuple[Tile, np.ndarray]]:
-        scanned = 0
-        for _ in range(8):
-            tiles = scan.tiles(_shifted_layers(corpus, scan, rng))
-            looks = augmentation.tinted(make_windows(*np.zeros((3, len(tiles)))), rng)
-            for number in rng.permutation(len(tiles)):
-                tile = tiles[number]
-                yield tile, looks[number : number + 1]
-                scanned += (tile.rows.stop - tile.rows.start + 10) * (
-                    tile.columns.stop - tile.columns.start + 10
-                )
-                if scanned > budget:
-                    return
-
-    batches = list(jobs())
+    tiles: list[Tile] = []
+    for _ in range(_MOST_RESCANS):
+        fresh = scan.tiles(_shifted_layers(corpus, scan, rng))
+        for number in rng.permutation(len(fresh)):
+            if budget > 0:
+                tiles.append(fresh[number])
+                budget -= fresh[number].window_count + _TILE_COST
+        if budget <= 0:
+            break
+    looks = augmentation.tinted(make_windows(*np.zeros((3, len(tiles)))), rng)
+    parts = bundles(tiles, 100_000)
     found = ordered_map(
-        lambda part: join_windows([scan.scan(corpus.pyramids, *job, peaks) for job in batches[part]]),
-        spans(len(batches), 16),
-        run.jobs,
+        lambda part: scan.scan(corpus.pyramids, tiles[part], looks[part], peaks), parts, run.jobs
     )
     return join_windows(list(found))
 

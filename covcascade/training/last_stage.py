@@ -6,7 +6,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from covcascade.cascade.network import CLASSES, Network, Wiring
+from covcascade.cascade.network import CLASSES, Network
+from covcascade.cascade.wiring import Wiring
 from covcascade.descriptors.bank import CHUNK, Bank, Probe
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.parallel import ordered_map, spans, thread_count
@@ -40,12 +41,12 @@ def fit_network(
 ) -> Network:
     """Learn for `batches` steps, or until the run's time is nearly spent."""
     encoded = list(itertools.takewhile(lambda probe: probe.descriptor.length > _SHORT, probes))
-    wiring = Wiring(probes, [_CODE] * len(encoded))
+    wiring = Wiring(probes, [_CODE] * len(encoded), (*_HIDDEN, padded(CLASSES + len(corpus.class_names))))
     feed = _Feed(
         corpus.pyramids, probes, len(encoded), wiring.rows, min(thread_count(run.jobs), _MOST_THREADS)
     )
     feed.measure(syllabus.draw(rng, 8 * CHUNK).windows)
-    perceptron = Perceptron(wiring, (*_HIDDEN, padded(CLASSES + len(corpus.class_names))), CHUNK, rng)
+    perceptron = Perceptron(wiring, CHUNK, rng)
     decay = float(np.clip(_DECAY_OBJECTS / len(corpus.objects), 0.2, 2))
     step, done, began = 0, 0.0, min(run.spent, _DEADLINE - 0.2)
     while done < 1:
@@ -61,9 +62,8 @@ def fit_network(
             if math.floor(4 * done) > math.floor(4 * before):
                 run.say(f"Last stage: {math.floor(4 * done) / 4:.0%} done")
     run.say(f"Last stage: the network has learnt from {step * CHUNK:,} windows")
-    encoders, layers = (
-        tuple(layer.frozen() for layer in part) for part in (perceptron.encoders, perceptron.layers)
-    )
+    frozen = tuple(layer.frozen() for layer in perceptron.layers)
+    encoders, layers = frozen[: len(encoded)], frozen[len(encoded) :]
     return Network(probes, feed.centre, feed.scale, encoders, layers, len(corpus.class_names))
 
 

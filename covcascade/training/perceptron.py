@@ -1,11 +1,11 @@
 """A small multilayer perceptron and its training by AdamW, on the kernels that detection uses."""
 
 import math
-from itertools import pairwise
 
 import numpy as np
 
-from covcascade.cascade.network import NetworkLayer, Wiring
+from covcascade.cascade.network import NetworkLayer
+from covcascade.cascade.wiring import Wiring
 from covcascade.simd import WIDTH, aligned, kernel, load, sqrt, store, where
 from covcascade.simd.linear import affine
 
@@ -34,56 +34,49 @@ class _Layer:
 class Perceptron:
     """Arrays have a column a sample. Widths and the batch size fill whole vectors."""
 
-    def __init__(self, wiring: Wiring, widths: tuple[int, ...], batch: int, rng: np.random.Generator) -> None:
-        self._wiring = wiring
-        self._errors = [aligned((width, batch)) for width in (wiring.rows, *widths[:-1])]
-        self._values = [aligned((width, batch)) for width in (wiring.rows, *widths)]
-        blocks = wiring.blocks(self._values[0])
-        self.encoders = [_Layer(source.shape[1], target.shape[1], 1.4, rng) for source, target in blocks]
-        spreads = [1.0] * (len(widths) - 1) + [0.1]
-        shapes = pairwise((wiring.fed, *widths))
-        self.layers = [_Layer(*shape, spread, rng) for shape, spread in zip(shapes, spreads, strict=True)]
-        self._zeros = np.zeros(max(wiring.rows, *widths), np.float32)
+    def __init__(self, wiring: Wiring, batch: int, rng: np.random.Generator) -> None:
+        self._wiring, self._errors = wiring, aligned((wiring.rows, batch))
+        spreads = [1.4 if step < wiring.encoder_count else 1.0 for step in range(len(wiring.steps) - 1)] + [
+            0.1
+        ]
+        self.layers = [
+            _Layer(inputs, outputs, spread, rng)
+            for (_, _, inputs, _, outputs), spread in zip(wiring.steps.tolist(), spreads, strict=True)
+        ]
+        self._zeros = np.zeros(wiring.rows, np.float32)
         self._steps = 0
 
-    def forward(self, inputs: np.ndarray) -> np.ndarray:
-        self._values[0] = inputs
-        encoders, layers = ([layer.arrays for layer in part] for part in (self.encoders, self.layers))
-        self._wiring.propagate(encoders, layers, self._values)
-        return self._values[-1]
+    def forward(self, values: np.ndarray) -> np.ndarray:
+        """The outputs for standardised descriptors in the first rows of `values`, which it works in."""
+        self._values = values
+        weights, nothing = tuple(layer.arrays for layer in self.layers), self._zeros[:0]
+        return self._wiring.propagate(weights, (nothing, nothing), values)
 
     def learn(self, errors: np.ndarray, rate: float, decay: float) -> None:
         """One step against `errors`, the loss's gradient at the outputs of the last `forward`."""
-        self._find_gradients(errors)
+        self._errors[self._wiring.outputs] = errors
+        for step in reversed(range(len(self.layers))):
+            self._find_gradients(step)
         self._steps += 1
         unbiased = rate * math.sqrt(1 - _MEMORY**self._steps) / (1 - _MOMENTUM**self._steps)
-        for layer in self.encoders + self.layers:
+        for layer in self.layers:
             layer.weights.step(unbiased, rate * decay)
             layer.bias.step(unbiased, 0.0)
 
-    def _find_gradients(self, errors: np.ndarray) -> None:
-        for depth, layer in reversed(list(enumerate(self.layers))):
-            fed, learnt = (0, 0) if depth else (self._wiring.first_fed, self._wiring.first_code)
-            inputs, earlier = self._values[depth], self._errors[depth][learnt:]
-            by_sample = np.ascontiguousarray(errors.T)
-            affine(
-                inputs[fed:].T, self._zeros[: len(inputs) - fed], by_sample, -np.inf, layer.weights.gradient
-            )
-            errors.sum(axis=1, out=layer.bias.gradient)
-            if len(earlier):
-                affine(
-                    layer.weights.values[learnt - fed :].T,
-                    self._zeros[: len(earlier)],
-                    errors,
-                    -np.inf,
-                    earlier,
-                )
-                _gate(earlier, inputs[learnt:])
-            errors = earlier
-        blocks = (self._wiring.blocks(each[0]) for each in (self._values, self._errors))
-        for encoder, (inputs, _), (_, errors) in zip(self.encoders, *blocks, strict=True):
-            (inputs @ errors.transpose(0, 2, 1)).sum(axis=0, out=encoder.weights.gradient)
-            np.einsum("pkn->k", errors, out=encoder.bias.gradient)
+    def _find_gradients(self, step: int) -> None:
+        layer, inputs = self.layers[step], self._wiring.ends(self._values, step)[0]
+        earlier, errors = self._wiring.ends(self._errors, step)
+        np.einsum("pkn->k", errors, out=layer.bias.gradient)
+        if step < self._wiring.encoder_count:
+            (inputs @ errors.transpose(0, 2, 1)).sum(axis=0, out=layer.weights.gradient)
+            return
+        by_sample = np.ascontiguousarray(errors[0].T)
+        affine(inputs[0].T, self._zeros[: inputs.shape[1]], by_sample, -np.inf, layer.weights.gradient)
+        # Descriptors learn nothing, so errors flow back only to codes and to earlier layers.
+        fixed = max(self._wiring.first_code - self._wiring.steps[step, 1], 0)
+        learnt = earlier[0, fixed:]
+        affine(layer.weights.values[fixed:].T, self._zeros[: len(learnt)], errors[0], -np.inf, learnt)
+        _gate(learnt, inputs[0, fixed:])
 
 
 @kernel

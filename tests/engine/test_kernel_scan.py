@@ -7,12 +7,12 @@ from hypothesis import strategies as st
 from covcascade.cascade.dense import REJECTED, DenseScan, Tile, Trees
 from covcascade.cascade.grid import Layer
 from covcascade.cascade.merge import mean_shift, suppress
-from covcascade.cascade.network import Wiring
+from covcascade.cascade.wiring import Wiring
 from covcascade.descriptors.cell_maps import BINS, CHANNELS, SIDE
 from covcascade.descriptors.radial import RadialMoments
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.views import View
-from covcascade.imaging.windows import join_windows, make_windows
+from covcascade.imaging.windows import make_windows
 from covcascade.matching import box_centres, pairwise_iou
 from covcascade.simd.linear import add_dot, affine
 from covcascade.training.labels import Boxes
@@ -90,7 +90,7 @@ def test_the_dense_scan_passes_the_windows_that_training_would(noise):
     passing = np.isfinite(naive.tree_scores(scan.stages[0], scan.codes(noise, make_windows(x, y, 16))))[
         : len(x)
     ]
-    found = scan.scan(noise, Tile(layer, slice(0, 21), slice(0, 37)), peaks=False)
+    found = scan.scan(noise, [Tile(*layer, 0, 21, 0, 37)], peaks=False)
     differing = set(zip(x[passing], y[passing], strict=True)) ^ set(zip(found["x"], found["y"], strict=True))
     assert len(found) > 100
     assert len(differing) <= 2  # A value on the very edge of a bin may round either way.
@@ -99,12 +99,10 @@ def test_the_dense_scan_passes_the_windows_that_training_would(noise):
 def test_tiles_do_not_change_what_the_scan_finds(noise):
     scan = DenseScan(0.2, 5, 6, (random_trees(np.random.default_rng(1), CHANNELS * 30),))
     layer = Layer(0, 13.0, 2.6, 0.3, 1.1, 99, 76)
-    whole = scan.scan(noise, Tile(layer, slice(0, 76), slice(0, 99)))
-    cuts = [Tile(layer, r, c) for r in (slice(0, 31), slice(31, 76)) for c in (slice(0, 17), slice(17, 99))]
+    whole = scan.scan(noise, [Tile(*layer, 0, 76, 0, 99)])
+    cuts = [Tile(*layer, *r, *c) for r in ((0, 31), (31, 76)) for c in ((0, 17), (17, 99))]
     assert len(whole) > 100
-    np.testing.assert_array_equal(
-        np.sort(join_windows([scan.scan(noise, tile) for tile in cuts])), np.sort(whole)
-    )
+    np.testing.assert_array_equal(np.sort(scan.scan(noise, cuts)), np.sort(whole))
 
 
 def test_fitted_trees_find_a_rule_of_two_values():
@@ -134,10 +132,12 @@ def test_matrix_products_match_numpy(depth, vectors):
 def test_the_perceptrons_gradients_match_finite_differences():
     rng, view = np.random.default_rng(0), View("straight", 2, 2, 1, 1)
     descriptors = (RadialMoments(("c0", "ix", "iy"), 2), RadialMoments(("c0",), 1))
-    wiring = Wiring([probe(view, descriptor, tiling(view, 1, 1)) for descriptor in descriptors], [16])
-    perceptron = Perceptron(wiring, (32, 16), 16, rng)
+    wiring = Wiring(
+        [probe(view, descriptor, tiling(view, 1, 1)) for descriptor in descriptors], [16], (32, 16)
+    )
+    perceptron = Perceptron(wiring, 16, rng)
     inputs, pull = (rng.standard_normal((rows, 16), np.float32) for rows in (wiring.rows, 16))
-    layers = perceptron.encoders + perceptron.layers
+    layers = perceptron.layers
 
     def loss(arrays):
         codes = np.maximum(arrays[0].T @ inputs[:24].reshape(4, 6, 16) + arrays[1][:, None], 0)
