@@ -59,7 +59,8 @@ class RefiningCascade(Finder):
 
     @property
     def chosen_probes(self) -> list[Probe]:
-        return [probe for stage in self.stages for probe in stage.probes]
+        boosted = [probe for stage in self.stages for probe in stage.probes]
+        return boosted or list(self.network.probes[: len(self.network.encoders)])
 
     def layers(self, search: Search, shapes: np.ndarray) -> list[Layer]:
         return layers_of(search, shapes, self.aspect, PER_OCTAVE, self.dense.cell)

@@ -19,7 +19,8 @@ from covcascade.training.lessons import Syllabus
 from covcascade.training.run import Run
 from covcascade.training.screening import fit_screen
 
-_BATCHES = 8000
+_BATCHES, _BATCHES_AN_OBJECT, _FEWEST_BATCHES = 9000, 5, 2000
+"""The most steps for the network; with few objects, many steps only learn them by heart."""
 _CANDIDATE_WINDOWS = 30_000_000
 _FULL_EFFORT_SECONDS = 50
 
@@ -43,7 +44,8 @@ def train_auto(corpus: Corpus, augmentation: Augmentation, run: Run) -> Refining
             corpus, augmentation, scan, rng, run, _CANDIDATE_WINDOWS * effort, peaks=True
         )
         syllabus = Syllabus(corpus, augmentation, candidates)
-        batches = math.inf if settings.time else _BATCHES
+        fixed = min(_FEWEST_BATCHES + _BATCHES_AN_OBJECT * len(corpus.objects), _BATCHES)
+        batches = fixed * max((settings.time or 0) / _FULL_EFFORT_SECONDS, 1)
         return fit_network(corpus, network_probes(corpus, settings), syllabus, batches, rng, run)
 
     network = cast(Network, run.step(last_stage))

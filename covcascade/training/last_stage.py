@@ -22,7 +22,7 @@ _CODE, _HIDDEN = 32, (96, 96)
 _SHORT = 16
 """Descriptors no longer than this need no encoder."""
 _RATE = 1.5e-3
-_DECAY_OBJECTS = 700
+_DECAY_OBJECTS = 1500
 """Weights decay at this over the number of objects, because a few are soon learnt by heart."""
 _PATCH_DROPOUT, _PROBE_DROPOUT, _CROSSTALK = 0.1, 0.2, 0.2
 _BATCHES_A_ROUND = 100
@@ -47,7 +47,7 @@ def fit_network(
     )
     feed.measure(syllabus.draw(rng, 8 * CHUNK).windows)
     perceptron = Perceptron(wiring, CHUNK, rng)
-    decay = float(np.clip(_DECAY_OBJECTS / len(corpus.objects), 0.2, 2))
+    decay = float(np.clip(_DECAY_OBJECTS / len(corpus.objects), 0.2, 2.2))
     step, done, began = 0, 0.0, min(run.spent, _DEADLINE - 0.2)
     while done < 1:
         for lesson, inputs in feed.batches(syllabus.draw(rng, _BATCHES_A_ROUND * CHUNK), rng):

@@ -48,7 +48,9 @@ def train_paper(corpus: Corpus, augmentation: Augmentation, run: Run) -> Sliding
                 "More background images would let it go on"
             )
         drawn = corpus.object_windows[draw_objects(corpus, rng, count)]
-        positives = augmentation.posed(jittered(drawn, rng, STRIDE / 2, math.log(2) / PER_OCTAVE / 2), rng)
+        # Many are barely moved: in a polar window, a disc at the very centre looks like no other.
+        shift = STRIDE / 2 * np.minimum(rng.uniform(0, 2, count), 1)
+        positives = augmentation.posed(jittered(drawn, rng, shift, math.log(2) / PER_OCTAVE / 2), rng)
         if settings.invert:
             positives["gain"] = rng.choice([-1, 1], count)
         passed = run_stages(stages, corpus.pyramids, positives)[0]

@@ -14,7 +14,9 @@ from covcascade.training.settings import StageRule
 
 RULE = StageRule(min_detection_rate=0.96, min_rejection_rate=0.55, margin=0.9, candidates=16, max_learners=12)
 """An object has several windows, so the loss of a few of them rarely loses the object."""
-_SAMPLES, _MINED_WINDOWS = 8000, 6_000_000
+_SAMPLES, _FEWEST_NEGATIVES, _MINED_WINDOWS = 8000, 300, 6_000_000
+_WORTHWHILE = 0.7
+"""Where less of the survivors is background, the stage takes more time than it spares the network."""
 
 
 def fit_screen(
@@ -25,11 +27,12 @@ def fit_screen(
     rng: np.random.Generator,
     run: Run,
 ) -> Stage | NoStage:
-    """The stage, unless too little background is left to fit one."""
+    """The stage, unless the trees have left too little background for it."""
     count = int(_SAMPLES * effort)
     found = survivors(corpus, augmentation, scan, rng, run, _MINED_WINDOWS * effort, peaks=True)
-    negatives = rng.permutation(found[corpus.is_background(found)])[:count]
-    if len(negatives) < 300:
+    background = corpus.is_background(found)
+    negatives = rng.permutation(found[background])[:count]
+    if len(negatives) < _FEWEST_NEGATIVES or background.mean() < _WORTHWHILE:
         return NoStage()
     objects = augmentation.varied(object_samples(corpus, scan, rng, len(negatives)), rng)
     positives = scan.judge(corpus.pyramids, objects)[1]
