@@ -61,20 +61,23 @@ def whiten(matrix: Lanes, whitener: np.ndarray, axis: tuple[int, ...]) -> None:
 
 @inline
 def _negate_inverse(matrix: Lanes, least_pivot: float, axis: tuple[int, ...]) -> None:
-    """The symmetric sweep operator, in place. Bounding the pivots keeps rounding from dividing by 0."""
+    """The symmetric sweep operator, in place. Bounding the pivots keeps rounding from dividing by 0.
+
+    Each sweep is on the first row, and rotates it to the end. So all sweeps are the same short code.
+    """
     side = len(axis)
-    column = scratch(MAX_SIDE, matrix[0])
-    for k in range(side):
-        pivot = 1.0 / max(matrix[at(k, k, side)], least_pivot)
-        for i in range(side):
-            column[i] = matrix[at(i, k, side)]
-        for i in range(side):
-            factor = column[i] * pivot
-            for j in range(side):
-                if j >= i and i != k and j != k:
-                    matrix[at(i, j, side)] -= factor * column[j]
-            matrix[at(i, k, side)] = factor
-        matrix[at(k, k, side)] = 0.0 - pivot
+    row, factors = scratch(MAX_SIDE, matrix[0]), scratch(MAX_SIDE, matrix[0])
+    for _ in range(side):
+        pivot = 1.0 / max(matrix[0], least_pivot)
+        for i in range(1, side):
+            row[i] = matrix[i]
+            factors[i] = row[i] * pivot
+        for i in range(1, side):
+            for j in range(1, side):
+                if j >= i:
+                    matrix[at(i - 1, j - 1, side)] = matrix[at(i, j, side)] - factors[i] * row[j]
+            matrix[at(i - 1, side - 1, side)] = factors[i]
+        matrix[at(side - 1, side - 1, side)] = 0.0 - pivot
 
 
 @inline

@@ -14,7 +14,7 @@ from covcascade.records import require
 class StageRule:
     """When a LogitBoost stage has enough learners. Published: 0.998, 0.35, 0.2 and 200 candidates."""
 
-    min_detection_rate: float = 0.995
+    min_detection_rate: float = 0.998
     min_rejection_rate: float = 0.6
     margin: float = 0.05
     candidates: int = 32
