@@ -76,7 +76,7 @@ def fit_stage(
         positive = float(np.quantile(running[:half], 1 - rule.min_detection_rate, method="lower"))
         negative = float(np.quantile(running[half:], rule.min_rejection_rate, method="higher"))
         apart = (np.tanh(positive) - np.tanh(negative)) / 2 >= rule.margin and positive > negative
-        if apart or len(learners) == rule.max_learners or run.late:
+        if apart or len(learners) == rule.learner_cap(options[0][1].length) or run.late:
             break
     threshold = min(negative + 1e-4, positive - 1e-4)
     passing = running >= threshold

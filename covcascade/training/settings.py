@@ -18,13 +18,18 @@ class StageRule:
     min_rejection_rate: float = 0.6
     margin: float = 0.05
     candidates: int = 32
-    max_learners: int = 25
+    max_learners: int | None = None
+    """By default 25, or as many more of a short descriptor as have 900 numbers in all, up to 100."""
 
     def __post_init__(self) -> None:
         require(0 < self.min_detection_rate <= 1, "the detection rate lies above 0, up to 1")
         require(0 < self.min_rejection_rate < 1, "the rejection rate lies between 0 and 1")
         require(0 <= self.margin < 1, "the margin lies from 0 to below 1")
-        require(min(self.candidates, self.max_learners) >= 1, "a stage needs a candidate and a learner")
+        least = 1 if self.max_learners is None else self.max_learners
+        require(min(self.candidates, least) >= 1, "a stage needs a candidate and a learner")
+
+    def learner_cap(self, descriptor_length: int) -> int:
+        return self.max_learners or min(max(25, 900 // descriptor_length), 100)
 
 
 @dataclass(frozen=True)

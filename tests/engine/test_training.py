@@ -9,11 +9,12 @@ import covcascade
 from covcascade import InputError
 from covcascade.cascade.grid import Grid
 from covcascade.cascade.sliding import SlidingCascade
+from covcascade.descriptors.covariance import Covariance
 from covcascade.imaging.windows import boxes_of
 from covcascade.matching import box_centres, pairwise_iou
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.synthetic import micrographs
-from covcascade.training import auto, corpus, dense
+from covcascade.training import auto, corpus, dense, screening
 from covcascade.training.mining import Miner
 from covcascade.training.run import Run
 from covcascade.training.settings import Settings
@@ -256,3 +257,34 @@ def test_a_bad_option_is_named(option):
 def test_a_set_with_no_object_is_named():
     with pytest.raises(InputError, match=r"empty\.json: it has no labelled object"):
         covcascade.train(LabelledSet((Scene("a", partial(np.zeros, (9, 9))),), source="empty.json"))
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"geometry": "polar", "color": "rgb"},
+        {"descriptor": "rm"},
+        {"geometry": "straight", "descriptor": "cmi"},
+    ],
+    ids=str,
+)
+def test_auto_keeps_to_a_geometry_or_descriptor_that_is_asked_for(options):
+    detector = covcascade.train(painted(5, 0, disc), **options)
+    probes = detector.finder.network.probes
+    assert {probe.view.geometry for probe in probes} == (
+        {options.get("geometry")} - {None} or {"straight", "polar"}
+    )
+    assert isinstance(probes[0].descriptor, Covariance) == ("descriptor" not in options)
+    assert ap50(detector, painted(2, 1, disc)) > 0.8
+
+
+def test_the_boosted_stage_of_auto_thins_out_background_and_keeps_objects(monkeypatch):
+    monkeypatch.setattr(screening, "_WORTHWHILE", 0)
+    detector = covcascade.train(micrographs(6, seed=1))
+    assert len(detector.finder.stages) == 1
+    scene = FRESH.scenes[0]
+    before, after = detector.scan_counts(scene.load(), scene.boxes)[-3:-1]
+    assert after < before
+    assert (
+        detector.stages_passed(scene.load(), scene.boxes) >= len(detector.learner_counts) - 1
+    ).mean() > 0.85
