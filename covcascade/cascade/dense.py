@@ -1,89 +1,32 @@
-"""The dense scan: boosted trees on shared cell maps, with a running score that rejects after each tree."""
+"""The dense scan: stages of trees on cell maps, which all the windows of a tile share."""
 
 from functools import cached_property
 from itertools import pairwise
-from typing import NamedTuple
 
 import numpy as np
 
 from covcascade.cascade.grid import Layer
+from covcascade.cascade.trees import REJECTED, SCORE_STEPS, Trees, joined, rules_of, run_trees
 from covcascade.descriptors.cell_maps import (
     BORDER,
     CHANNELS,
     MAP_COLUMNS,
     MAP_ROWS,
-    PITCH,
     PLANE,
     fill_maps,
     map_buffers,
 )
 from covcascade.imaging.pyramid import Pyramids
-from covcascade.imaging.windows import make_windows
+from covcascade.imaging.windows import WINDOW, copy_windows, plain_windows
 from covcascade.parallel import spans
-from covcascade.records import record, require, require_array
-from covcascade.simd import (
-    WIDTH,
-    Lanes,
-    any_lane,
-    inline,
-    kernel,
-    load,
-    padded,
-    splat,
-    store,
-    where,
-    workspace,
-)
+from covcascade.records import record, require
+from covcascade.simd import WIDE, any_lane, inline, kernel, load, padded, workspace
 
-REJECTED = -1e30
-FORKS, LEAVES = 7, 8
 MAX_WINDOW_CELLS = 96
+_BOUNDS = ("first_row", "end_row", "first_column", "end_column", "window_count")
+TILE = np.dtype([*Layer.__annotations__.items(), *((name, int) for name in _BOUNDS)])
+"""A layer, and the part of it that one pass covers."""
 _LEAD_WEIGHT, _MOST_LEAD = 0.7, 50
-
-
-@record
-class Trees:
-    """Trees of depth 3. Fork k leads to fork 2k + 2 where its value reaches its cut, else to 2k + 1."""
-
-    values: np.ndarray
-    """(trees, FORKS): which of a window's (channel, row, column) values each fork looks at."""
-    cuts: np.ndarray
-    leaves: np.ndarray
-    floors: np.ndarray
-    """The running score that a window needs after each tree."""
-
-    def __post_init__(self) -> None:
-        count = len(self.floors)
-        require_array(self.values, np.int32, (count, FORKS), "tree forks")
-        require_array(self.cuts, np.float32, (count, FORKS), "tree cuts")
-        require_array(self.leaves, np.float32, (count, LEAVES), "tree leaves")
-        require_array(self.floors, np.float32, (count,), "tree floors")
-        require(count and self.values.min() >= 0, "bad tree forks")
-
-    def score(self, codes: np.ndarray, scores: np.ndarray) -> None:
-        """Carry running `scores` on through these trees, for (values, windows in whole vectors) codes."""
-        trees = (self.values.astype(np.int64) * codes.shape[1], self.cuts, self.leaves, self.floors)
-        _score(codes.reshape(-1), trees, 0, (1, len(scores)), scores)
-
-
-class Tile(NamedTuple):
-    """A `Layer`'s fields, then the rows and columns of it that one scan covers."""
-
-    picture: int
-    size: float
-    stride: float
-    x: float
-    y: float
-    columns: int
-    rows: int
-    first_row: int
-    end_row: int
-    first_column: int
-    end_column: int
-
-    @property
-    def window_count(self) -> int:
-        return (self.end_row - self.first_row) * (self.end_column - self.first_column)
 
 
 @record
@@ -106,172 +49,160 @@ class DenseScan:
     def value_count(self) -> int:
         return CHANNELS * self.rows * self.columns
 
-    @cached_property
-    def _places(self) -> np.ndarray:
-        """Where in the maps each value of the first window lies."""
-        channel, row, column = np.indices((CHANNELS, self.rows, self.columns)).reshape(3, -1)
-        return channel * PLANE + (row + BORDER) * PITCH + column + BORDER
+    def _places(self, values: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The first window's values lie in the maps at the first, plus the second times the maps' width."""
+        channel, row, column = np.unravel_index(values, (CHANNELS, self.rows, self.columns))
+        return channel * PLANE + column + BORDER, row + BORDER
 
     @cached_property
-    def _trees(self) -> tuple[np.ndarray, ...]:
-        values, *rest = (
-            np.concatenate([getattr(trees, name) for trees in self.stages])
-            for name in ("values", "cuts", "leaves", "floors")
-        )
-        return self._places[values], *rest
+    def _trees(self) -> tuple:
+        return *self._places(joined(self.stages, "values")), rules_of(self.stages)
 
     def codes(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
-        """(values, windows in whole vectors): the histogram bins of what the trees would see."""
-        codes = np.zeros((padded(len(windows)), self.value_count), np.uint8)
+        """(values, windows up to a multiple of WIDE): the histogram bins that the trees would see."""
+        codes = np.zeros((padded(len(windows), WIDE), self.value_count), np.uint8)
         corner = (-self.columns / 2 - BORDER, -self.rows / 2 - BORDER)
         shape = (self.rows + 2 * BORDER, self.columns + 2 * BORDER)
+        places, rows = self._places(np.arange(self.value_count))
         with workspace() as room:
             plan = (self.cell, corner, shape, map_buffers(room))
-            _codes(pyramids.pixels, pyramids.octaves, windows, plan, self._places, codes)
+            _codes(pyramids.source, windows, plan, places + rows * shape[1], codes)
         return np.ascontiguousarray(codes.T)
 
     def judge(self, pyramids: Pyramids, windows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """How many stages each of any windows passes, and those that pass all, as `scan` gives them."""
         passed, judged = np.zeros(len(windows), int), windows.copy()
-        for part in spans(len(windows), 63 * WIDTH):
+        for part in spans(len(windows), 15 * WIDE):
             codes, count = self.codes(pyramids, windows[part]), part.stop - part.start
-            scores = np.zeros(codes.shape[1], np.float32)
+            scores = np.zeros(codes.shape[1], np.int16)
             for trees in self.stages:
                 trees.score(codes, scores)
-                passed[part] += scores[:count] > REJECTED / 2
-            judged["lead"][part] = self._lead(scores[:count])
+                passed[part] += scores[:count] > REJECTED
+            judged["score"][part] = _lead(scores[:count].astype(int), self._trees[2][2][-1])
         return passed, judged[passed == len(self.stages)]
 
-    def _lead(self, scores: np.ndarray) -> np.ndarray:
-        return np.minimum(scores - self.stages[-1].floors[-1], _MOST_LEAD) * _LEAD_WEIGHT
-
-    def tiles(self, layers: list[Layer]) -> list[Tile]:
+    def tiles(self, layers: list[Layer]) -> np.ndarray:
         """Pieces of the layers whose maps fit the cache."""
-
-        def split(count: int, room: int) -> list[slice]:
-            most = room - 2 * BORDER - 1
-            return spans(count, -(-count // -(-count // most)))
-
-        return [
-            Tile(*layer, rows.start, rows.stop, columns.start, columns.stop)
+        most_rows, most_columns = (
+            room - 2 * BORDER - 1 for room in (MAP_ROWS - self.rows, MAP_COLUMNS - self.columns)
+        )
+        tiles = [
+            (*layer, top, bottom, left, right, (bottom - top) * (right - left))
             for layer in layers
-            for rows in split(layer.rows, MAP_ROWS - self.rows)
-            for columns in split(layer.columns, MAP_COLUMNS - self.columns)
+            for top, bottom in _even_parts(layer.rows, most_rows)
+            for left, right in _even_parts(layer.columns, most_columns)
         ]
+        return np.array(tiles, TILE)
 
     def scan(
-        self, pyramids: Pyramids, tiles: list[Tile], looks: np.ndarray | None = None, peaks: bool = True
+        self, pyramids: Pyramids, tiles: np.ndarray, looks: np.ndarray | None = None, peaks: bool = True
     ) -> np.ndarray:
         """The windows of some tiles that pass: with `peaks`, only those that no neighbour outscores.
 
         `looks` has a window for each tile, whose tint is applied. Tiles overlap by one window, so the
         result does not depend on where they are cut.
         """
-        table = np.array(tiles, float)
-        origins = make_windows(*np.zeros((3, len(tiles)))) if looks is None else looks.copy()
-        origins["picture"], origins["size"], _, origins["x"], origins["y"] = table.T[:5]
+        origins = plain_windows(len(tiles)) if looks is None else looks.copy()
         plan = (self.cell, self.rows, self.columns, peaks)
         with workspace() as room:
-            found = room.floats("found", sum(tile.window_count for tile in tiles), 4)
-            buffers = (map_buffers(room), room.floats("scores", PLANE), found)
-            count = _scan(pyramids.pixels, pyramids.octaves, origins, table, plan, self._trees, buffers)
-            windows = origins[found[:count, 0].astype(int)]
-            windows["x"], windows["y"], scores = found[:count, 1:].T
-            windows["lead"] = self._lead(scores)
-        return windows
+            found = room.array("found", WINDOW, (sum(tiles["window_count"].tolist()),))
+            places = room.array("places", np.int64, self._trees[0].shape)
+            buffers = (map_buffers(room), places, room.array("scores", np.int16, (PLANE,)))
+            count = _scan(pyramids.source, origins, tiles, plan, self._trees, buffers, found)
+            return copy_windows(found[:count])
 
 
-def bundles(tiles: list[Tile], window_count: int) -> list[slice]:
+def _even_parts(count: int, most: int) -> list[tuple[int, int]]:
+    if count <= most:
+        return [(0, count)]
+    parts = -(-count // most)
+    return list(pairwise(count * part // parts for part in range(parts + 1)))
+
+
+def bundles(tiles: np.ndarray, window_count: int) -> list[slice]:
     """Runs of tiles with about `window_count` windows, so that small tiles share a call of the kernel."""
     starts, held = [], window_count
-    for number, tile in enumerate(tiles):
+    for number, count in enumerate(tiles["window_count"].tolist()):
         if held >= window_count:
             starts.append(number)
             held = 0
-        held += tile.window_count
+        held += count
     return [slice(*ends) for ends in pairwise([*starts, len(tiles)])]
 
 
 @inline
-def _fork(values: np.ndarray, at: int, trees: tuple, tree: int, fork: int, low: Lanes, high: Lanes) -> Lanes:
-    return where(load(values, at + trees[0][tree, fork]) >= trees[1][tree, fork], high, low)
-
-
-@kernel
-def _score(values: np.ndarray, trees: tuple, pitch: int, shape: tuple[int, int], scores: np.ndarray) -> None:
-    leaves, floors = trees[2], trees[3]
-    for row in range(shape[0]):
-        for at in range(row * pitch, row * pitch + shape[1], WIDTH):
-            score = load(scores, at)
-            for tree in range(len(floors)):
-                a = _fork(values, at, trees, tree, 3, leaves[tree, 0], leaves[tree, 1])
-                b = _fork(values, at, trees, tree, 4, leaves[tree, 2], leaves[tree, 3])
-                c = _fork(values, at, trees, tree, 5, leaves[tree, 4], leaves[tree, 5])
-                d = _fork(values, at, trees, tree, 6, leaves[tree, 6], leaves[tree, 7])
-                low, high = _fork(values, at, trees, tree, 1, a, b), _fork(values, at, trees, tree, 2, c, d)
-                score += _fork(values, at, trees, tree, 0, low, high)
-                alive = score >= floors[tree]
-                score = where(alive, score, REJECTED)
-                if not any_lane(alive):
-                    break
-            store(scores, at, score)
+def _lead(scores: np.ndarray, floor: int) -> np.ndarray:
+    """What the trees add to the score of the boosted stage after them."""
+    return np.minimum((scores - floor) / SCORE_STEPS, _MOST_LEAD) * _LEAD_WEIGHT
 
 
 @inline
-def _is_peak(scores: np.ndarray, row: int, column: int, shape: tuple[int, int]) -> bool:
-    at, peak = row * PITCH + column, True
+def _is_peak(scores: np.ndarray, row: int, column: int, pitch: int, shape: tuple[int, int]) -> bool:
+    at, peak = row * pitch + column, True
     for y in range(max(row - 1, 0), min(row + 2, shape[0])):
         for x in range(max(column - 1, 0), min(column + 2, shape[1])):
-            other = y * PITCH + x
+            other = y * pitch + x
             peak &= scores[other] < scores[at] or (scores[other] == scores[at] and other >= at)
     return peak
 
 
+@inline
+def _score_maps(
+    maps: np.ndarray, pitch: int, shape: tuple[int, int], trees: tuple, places: np.ndarray, scores: np.ndarray
+) -> None:
+    """The maps are one long row, so that narrow tiles fill whole vectors too."""
+    for tree in range(len(places)):
+        for fork in range(places.shape[1]):
+            places[tree, fork] = trees[0][tree, fork] + trees[1][tree, fork] * pitch
+    scores[: shape[0] * pitch + WIDE] = REJECTED
+    for row in range(shape[0]):
+        scores[row * pitch : row * pitch + shape[1]] = 0
+    run_trees(maps, places, trees[2], scores[: -(-shape[0] * pitch // WIDE) * WIDE])
+
+
 @kernel
 def _scan(
-    pixels: np.ndarray,
-    octaves: np.ndarray,
+    source: tuple,
     origins: np.ndarray,
     tiles: np.ndarray,
     plan: tuple,
     trees: tuple,
     buffers: tuple,
+    found: np.ndarray,
 ) -> int:
-    """Write (tile, x, y, score) for each window that passes, and return their number."""
+    """Write the windows that pass to `found`, and return their number."""
     cell, window_rows, window_columns, peaks = plan
-    maps, scores, found = buffers
+    maps, places, scores = buffers
     count = 0
     for number in range(len(tiles)):
-        _, _, stride, x, y, columns, rows, first_row, end_row, first_column, end_column = tiles[number]
-        top, left = int(max(first_row - 1, 0)), int(max(first_column - 1, 0))
-        scored = (int(min(end_row + 1, rows)) - top, int(min(end_column + 1, columns)) - left)
+        tile, origin = tiles[number], origins[number]
+        origin.picture, origin.size, origin.x, origin.y = tile.picture, tile.size, tile.x, tile.y
+        top, left = max(tile.first_row - 1, 0), max(tile.first_column - 1, 0)
+        scored = (min(tile.end_row + 1, tile.rows) - top, min(tile.end_column + 1, tile.columns) - left)
         corner = (left - window_columns / 2 - BORDER, top - window_rows / 2 - BORDER)
         shape = (scored[0] + window_rows - 1 + 2 * BORDER, scored[1] + window_columns - 1 + 2 * BORDER)
-        fill_maps(pixels, octaves, origins[number : number + 1], cell, corner, shape, maps)
-        for at in range(0, scored[0] * PITCH, WIDTH):
-            store(scores, at, splat(0))
-        _score(maps[3], trees, PITCH, scored, scores)
-        for row in range(int(first_row) - top, int(end_row) - top):
-            for column in range(int(first_column) - left, int(end_column) - left):
-                score = scores[np.uint64(row * PITCH + column)]
-                if score > REJECTED / 2 and (not peaks or _is_peak(scores, row, column, scored)):
-                    found[count, 0], found[count, 3] = number, score
-                    found[count, 1], found[count, 2] = x + (left + column) * stride, y + (top + row) * stride
-                    count += 1
+        fill_maps(source, origins[number : number + 1], cell, corner, shape, maps)
+        pitch, end = shape[1], tile.end_column - left
+        _score_maps(maps[-1], pitch, scored, trees, places, scores)
+        for row in range(tile.first_row - top, tile.end_row - top):
+            for first in range(tile.first_column - left, end, WIDE):
+                if not any_lane(load(scores, row * pitch + first) > REJECTED):
+                    continue
+                for column in range(first, min(first + WIDE, end)):
+                    score = scores[np.uint64(row * pitch + column)]
+                    if score > REJECTED and (not peaks or _is_peak(scores, row, column, pitch, scored)):
+                        found[count] = origin
+                        found[count].x = tile.x + (left + column) * tile.stride
+                        found[count].y = tile.y + (top + row) * tile.stride
+                        found[count].score = _lead(score, trees[2][2][-1])
+                        count += 1
     return count
 
 
 @kernel
-def _codes(
-    pixels: np.ndarray,
-    octaves: np.ndarray,
-    windows: np.ndarray,
-    plan: tuple,
-    places: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    maps = plan[3][3]
+def _codes(source: tuple, windows: np.ndarray, plan: tuple, places: np.ndarray, out: np.ndarray) -> None:
+    maps = plan[3][-1]
     for number in range(len(windows)):
-        fill_maps(pixels, octaves, windows[number : number + 1], *plan)
+        fill_maps(source, windows[number : number + 1], *plan)
         for value in range(len(places)):
-            out[number, value] = np.uint8(maps[np.uint64(places[value])])
+            out[number, value] = maps[np.uint64(places[value])]

@@ -147,7 +147,8 @@ class Detector:
 def find_in_frame(finder: Finder, pyramids: Pyramids, search: Search, jobs: int | None) -> Hits:
     """A finder's hits, cut to the picture as labels are."""
     hits = finder.find(pyramids, search, jobs)
-    hits = hits._replace(boxes=np.clip(hits.boxes, 0, np.tile(pyramids.shapes[search.picture, ::-1], 2)))
+    height, width = pyramids.shapes[search.picture].tolist()
+    hits = hits._replace(boxes=np.minimum(np.maximum(hits.boxes, 0), (width, height, width, height)))
     return hits.take(box_areas(hits.boxes) > 0)
 
 

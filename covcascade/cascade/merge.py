@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from covcascade.matching import box_centres, box_sizes
 from covcascade.simd import brief_kernel, inline, kernel
 
 _BITS = 24
@@ -17,8 +16,7 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> np.ndarra
 
     Two boxes do so if their IoU is above `overlap`, or if they share a centre at different scales.
     """
-    leaders = np.full(len(boxes), -1)
-    order = np.argsort(-scores, kind="stable")
+    leaders, order = np.empty(len(boxes), np.int64), (-scores).argsort(kind="stable")
     _suppress(boxes, order, overlap, _index(boxes), np.empty(len(boxes), np.int64), leaders)
     return leaders
 
@@ -32,7 +30,7 @@ def faded(boxes: np.ndarray, scores: np.ndarray, apart: float, same: float) -> n
     """Scores that fall towards 0 as the IoU with a better box rises from `apart` to `same`."""
     crowding = np.zeros(len(boxes))
     _crowding(boxes, scores, _index(boxes), np.empty(len(boxes), np.int64), crowding)
-    return scores * np.clip((same - crowding) / (same - apart), 0.01, 1)
+    return scores * np.minimum(np.maximum((same - crowding) / (same - apart), 0.01), 1)
 
 
 def mean_shift(boxes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -45,10 +43,9 @@ def mean_shift(boxes: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.n
 
 def _index(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Boxes sorted by octave of size, then by band of rows, then from left to right."""
-    octave = np.log2(np.maximum(box_sizes(boxes), 1)).astype(np.int64)
-    column, band = (np.clip(box_centres(boxes), 0, 2**_BITS - 1).astype(np.int64) >> octave[:, None]).T
-    keys = (octave << _BITS | band) << _BITS | column
-    order = np.argsort(keys, kind="stable")
+    keys = np.empty(len(boxes), np.int64)
+    _keys(boxes, keys)
+    order = keys.argsort(kind="stable")
     return keys[order], order
 
 
@@ -63,10 +60,23 @@ def _place(coordinate: float, octave: int) -> int:
 
 
 @inline
+def _octave(box: np.ndarray) -> int:
+    return int(math.log2(max(_size(box), 1.0)))
+
+
+@brief_kernel
+def _keys(boxes: np.ndarray, keys: np.ndarray) -> None:
+    for number in range(len(boxes)):
+        box, octave = boxes[number], _octave(boxes[number])
+        column, band = _place((box[0] + box[2]) / 2, octave), _place((box[1] + box[3]) / 2, octave)
+        keys[number] = (octave << _BITS | band) << _BITS | column
+
+
+@inline
 def _near(box: np.ndarray, index: tuple, out: np.ndarray) -> int:
     """List the boxes of like size whose centres lie in or around `box`."""
     keys, order = index
-    own, count = int(math.log2(max(_size(box), 1.0))), 0
+    own, count = _octave(box), 0
     reach_x, reach_y = (box[2] - box[0]) / 4, (box[3] - box[1]) / 4
     for octave in range(max(own - 2, 0), own + 3):
         for band in range(_place(box[1] - reach_y, octave), _place(box[3] + reach_y, octave) + 1):
@@ -102,6 +112,7 @@ def _squared_offset(a: np.ndarray, b: np.ndarray) -> float:
 def _suppress(
     boxes: np.ndarray, order: np.ndarray, overlap: float, index: tuple, near: np.ndarray, leaders: np.ndarray
 ) -> None:
+    leaders[:] = -1
     for leader in order:
         if leaders[leader] >= 0:
             continue

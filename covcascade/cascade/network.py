@@ -1,22 +1,22 @@
 """The last stage: a small network on a window's descriptors, which scores, moves and names it."""
 
+import math
 from functools import cached_property
-from typing import NamedTuple
 
 import numpy as np
 
 from covcascade.cascade.wiring import Weights, Wiring
-from covcascade.descriptors.bank import CHUNK, Bank, Probe
+from covcascade.descriptors.bank import Bank, Probe
 from covcascade.imaging.pyramid import Pyramids
-from covcascade.imaging.windows import join_windows
-from covcascade.parallel import spans
+from covcascade.imaging.windows import copy_windows
 from covcascade.records import record, require, require_array
-from covcascade.simd import padded, workspace
+from covcascade.simd import brief_kernel, inline, workspace
 from covcascade.simd.linear import ROWS
 
-SCORE, BOX, CLASSES = 0, slice(1, 6), 6
-"""The rows of the output: log odds; two shifts, growth and two of stretch; then a logit a class."""
+SCORE, BOX, CLASSES = 0, 1, 6
+"""Where the output's rows start: log odds; two shifts, growth and two of stretch; then a logit a class."""
 BOX_UNIT = 0.1
+_FARTHEST, _SUREST = 1.5, 50.0
 
 
 @record
@@ -28,23 +28,6 @@ class NetworkLayer:
         require_array(self.weights, np.float16, (len(self.weights), len(self.bias)), "layer weights")
         require_array(self.bias, np.float32, (len(self.bias),), "layer bias")
         require(self.weights.size and len(self.bias) % ROWS == 0, "bad layer width")
-
-
-class Verdicts(NamedTuple):
-    windows: np.ndarray
-    """Moved onto the objects that they saw."""
-    logits: np.ndarray
-    class_logits: np.ndarray
-
-    def take(self, keep: np.ndarray) -> "Verdicts":
-        return Verdicts(self.windows[keep], self.logits[keep], self.class_logits[keep])
-
-
-def join_verdicts(parts: list[Verdicts]) -> Verdicts:
-    if len(parts) == 1:
-        return parts[0]
-    windows, logits, class_logits = zip(*parts, strict=True)
-    return Verdicts(join_windows(list(windows)), np.concatenate(logits), np.concatenate(class_logits))
 
 
 @record
@@ -76,39 +59,57 @@ class Network:
         layers = self.encoders + self.layers
         return Bank(self.probes), tuple((layer.weights.astype(np.float32), layer.bias) for layer in layers)
 
-    def judge(self, pyramids: Pyramids, windows: np.ndarray) -> Verdicts:
-        bank, weights = self._ready
-        outputs = np.empty((CLASSES + self.class_count, len(windows)), np.float32)
+    def judge(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        """The windows, moved onto the objects that they see, with their log odds and classes."""
+        (bank, weights), judged = self._ready, copy_windows(windows)
         with workspace() as room:
-            for part in spans(len(windows), CHUNK):
-                count = part.stop - part.start
-                values = room.floats("vectors", self._wiring.rows, padded(count))
-                bank.describe(pyramids, windows[part], values, room)
-                results = self._wiring.propagate(weights, (self.centre, self.scale), values)
-                outputs[:, part] = results[: len(outputs), :count]
-        outputs = np.fmin(np.fmax(outputs, -50), 50)
-        return Verdicts(moved(windows, outputs[BOX]), outputs[SCORE], outputs[CLASSES:].T)
+            for part, values in bank.chunks(pyramids, windows, room, self._wiring.rows):
+                outputs = self._wiring.propagate(weights, (self.centre, self.scale), values)
+                _apply(outputs, self.class_count, judged[part])
+        return judged
 
 
-def box_axes(windows: np.ndarray) -> np.ndarray:
-    """(4, 5, n): maps a window's box outputs to its object's shift in x and y, growth and stretch.
+@inline
+def box_axes(window: np.void) -> tuple:
+    """4 rows of 5, which map a window's box outputs to its object's shift in x and y, growth and stretch.
 
     Those four are measured along the image's axes, as labels are, however the window is turned. An
     object's stretch along the image's x varies with twice the angle, so it takes two outputs.
     """
-    cos, sin, mirror = np.cos(windows["angle"]), np.sin(windows["angle"]), windows["mirror"]
-    axes = np.zeros((4, 5, len(windows)), np.float32)
-    axes[0, 0], axes[0, 1], axes[1, 0], axes[1, 1] = cos * mirror, -sin, sin * mirror, cos
-    axes[2, 2] = 1
-    axes[3, 3], axes[3, 4] = cos * cos - sin * sin, 2 * cos * sin * mirror
-    return axes * BOX_UNIT
+    angle, mirror = np.float64(window["angle"]), np.float64(window["mirror"])
+    cos, sin = math.cos(angle), math.sin(angle)
+    return (
+        (cos * mirror, -sin, 0.0, 0.0, 0.0),
+        (sin * mirror, cos, 0.0, 0.0, 0.0),
+        (0.0, 0.0, 1.0, 0.0, 0.0),
+        (0.0, 0.0, 0.0, cos * cos - sin * sin, 2 * cos * sin * mirror),
+    )
 
 
-def moved(windows: np.ndarray, box_outputs: np.ndarray) -> np.ndarray:
-    dx, dy, growth, stretch = np.clip((box_axes(windows) * box_outputs).sum(axis=1), -1.5, 1.5)
-    result, widening = windows.copy(), np.exp(windows["stretch"])
-    result["x"] += dx * windows["size"] * widening
-    result["y"] += dy * windows["size"] / widening
-    result["size"] *= np.exp(growth)
-    result["stretch"] += stretch
-    return result
+@inline
+def box_change(axis: tuple, outputs: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(axis)):
+        total += axis[k] * outputs[BOX + k]
+    return total * BOX_UNIT
+
+
+@inline
+def _within(value: float, bound: float) -> float:
+    """NaN, which a damaged model may give, becomes `-bound`."""
+    return min(value, bound) if value > -bound else -bound
+
+
+@brief_kernel
+def _apply(outputs: np.ndarray, class_count: int, windows: np.ndarray) -> None:
+    for number in range(len(windows)):
+        window, own = windows[number], outputs[:, number]
+        axes, widening = box_axes(window), math.exp(window.stretch)
+        window.x += _within(box_change(axes[0], own), _FARTHEST) * window.size * widening
+        window.y += _within(box_change(axes[1], own), _FARTHEST) * window.size / widening
+        window.size *= math.exp(_within(box_change(axes[2], own), _FARTHEST))
+        window.stretch += _within(box_change(axes[3], own), _FARTHEST)
+        window.score, window.label = _within(own[SCORE], _SUREST), 0
+        for label in range(1, class_count):
+            if own[CLASSES + label] > own[CLASSES + window.label]:
+                window.label = label

@@ -5,9 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from covcascade.descriptors.bank import CHUNK, Bank, Probe
+from covcascade.descriptors.bank import Bank, Probe
 from covcascade.imaging.pyramid import Pyramids
-from covcascade.parallel import spans
 from covcascade.records import record, require, require_array
 from covcascade.simd import padded, workspace
 from covcascade.simd.linear import add_dot
@@ -38,11 +37,10 @@ class Stage:
 
     def margins(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         """How far above the threshold each window scores. Those below 0 are rejected."""
-        margins = np.resize(windows["lead"], padded(len(windows))) + np.float32(self.bias)
+        margins = np.zeros(padded(len(windows)), np.float32)
+        margins[: len(windows)] = windows["score"] + np.float32(self.bias)
         with workspace() as room:
-            for part in spans(len(windows), CHUNK):
-                vectors = room.floats("vectors", len(self.weights), padded(part.stop - part.start))
-                self._bank.describe(pyramids, windows[part], vectors, room)
+            for part, vectors in self._bank.chunks(pyramids, windows, room):
                 add_dot(self.weights, vectors, margins[part.start : padded(part.stop)])
         return margins[: len(windows)]
 
@@ -57,7 +55,7 @@ def run_stages(
     passed, total = np.zeros(len(windows), int), np.zeros(len(windows))
     alive = np.arange(len(windows))
     for stage in stages:
-        margins = stage.margins(pyramids, windows[alive])
+        margins = stage.margins(pyramids, windows.take(alive))
         alive = alive[margins >= 0]
         passed[alive] += 1
         total[alive] += margins[margins >= 0]

@@ -15,22 +15,10 @@ from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import boxes_of, make_windows
 from covcascade.parallel import ordered_map, spans
 from covcascade.records import record, require
-from covcascade.simd import padded, workspace
 
 SCALES, STRIDE = 5, 1 / 10
 _BATCH = 16 * CHUNK
 _OPENING = np.ones((2, 2), bool)
-
-
-def describe_windows(bank: Bank, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
-    """(length, windows in whole vectors)."""
-    vectors = np.empty((bank.length, padded(len(windows))), np.float32)
-    with workspace() as room:
-        for part in spans(len(windows), CHUNK):
-            chunk = room.floats("vectors", bank.length, padded(part.stop - part.start))
-            bank.describe(pyramids, windows[part], chunk, room)
-            vectors[:, part.start : padded(part.stop)] = chunk
-    return vectors
 
 
 @record
@@ -72,7 +60,7 @@ class SvmScan(Finder):
         """How many machines each window passes, and its margin in the last one that it met."""
         passed, margins = np.zeros(len(windows), int), np.zeros(len(windows), np.float32)
         for part in spans(len(windows), _BATCH):
-            vectors = describe_windows(self.bank, pyramids, windows[part])
+            vectors = self.bank.vectors(pyramids, windows[part])
             alive = np.arange(part.start, part.stop)
             for machine in self.machines:
                 margins[alive] = machine.margins(in_whole_vectors(vectors[:, alive - part.start]))[

@@ -1,6 +1,7 @@
 """Many patch descriptors of many windows at once."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import accumulate, pairwise
 
 import numpy as np
 
@@ -8,8 +9,9 @@ from covcascade.descriptors.base import Descriptor
 from covcascade.imaging.integrals import Integrator, join_lookups
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.views import View
+from covcascade.parallel import spans
 from covcascade.records import record, require, require_array
-from covcascade.simd import Workspace, padded
+from covcascade.simd import Workspace, padded, workspace
 
 CHUNK = 240
 """Windows that are described at once. An odd count of vectors spreads rows over the cache's sets."""
@@ -38,34 +40,55 @@ class Probe:
         return len(self.patches) * self.descriptor.length
 
 
+def _runs(lengths: Iterable[int]) -> list[slice]:
+    return [slice(*ends) for ends in pairwise(accumulate(lengths, initial=0))]
+
+
 class Bank:
     """Describes windows by the probes' vectors, end to end. Probes of one view share its integrals."""
 
     def __init__(self, probes: Sequence[Probe]) -> None:
-        ends = np.cumsum([probe.length for probe in probes], dtype=int).tolist()
-        self.length = ends[-1] if probes else 0
+        self.length = sum(probe.length for probe in probes)
+        outputs = _runs(probe.length for probe in probes)
         self._views = []
         for view in dict.fromkeys(probe.view for probe in probes):
-            members = [(probe, end) for probe, end in zip(probes, ends, strict=True) if probe.view == view]
-            integrator = Integrator(
-                view, [each for probe, _ in members for each in probe.descriptor.averages]
+            own, rows = zip(
+                *(each for each in zip(probes, outputs, strict=True) if each[0].view == view), strict=True
             )
+            integrator = Integrator(view, [each for probe in own for each in probe.descriptor.averages])
             lookups = [
                 integrator.lookup(probe.descriptor.averages, np.vstack([view.whole, probe.patches]))
-                for probe, _ in members
+                for probe in own
             ]
-            self._views.append((integrator, join_lookups(lookups), members))
+            inputs = _runs(len(lookup.starts) - 1 for lookup in lookups)
+            self._views.append((integrator, join_lookups(lookups), list(zip(own, inputs, rows, strict=True))))
 
     def describe(self, pyramids: Pyramids, windows: np.ndarray, out: np.ndarray, room: Workspace) -> None:
         """Fill the first `length` rows of `out`, which has a column a window, in whole vectors."""
-        count = padded(len(windows))
+        count = out.shape[1]
         for integrator, lookup, members in self._views:
             averages = integrator.averages(pyramids, windows, lookup, room)
-            for probe, end in members:
+            for probe, inputs, outputs in members:
                 patches = len(probe.patches)
-                rows = (patches + 1) * len(probe.descriptor.averages)
-                vectors = out[end - probe.length : end].reshape(patches, -1, count)
                 probe.descriptor.describe(
-                    averages[:rows].reshape(patches + 1, -1, count), probe.references, vectors
+                    averages[inputs].reshape(patches + 1, -1, count),
+                    probe.references,
+                    out[outputs].reshape(patches, -1, count),
                 )
-                averages = averages[rows:]
+
+    def chunks(
+        self, pyramids: Pyramids, windows: np.ndarray, room: Workspace, rows: int | None = None
+    ) -> Iterator[tuple[slice, np.ndarray]]:
+        """Parts of `windows`, each described in the first of `rows` rows of an array that is reused."""
+        for part in spans(len(windows), CHUNK):
+            vectors = room.floats("vectors", rows or self.length, padded(part.stop - part.start))
+            self.describe(pyramids, windows[part], vectors, room)
+            yield part, vectors
+
+    def vectors(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        """(length, windows in whole vectors)."""
+        vectors = np.empty((self.length, padded(len(windows))), np.float32)
+        with workspace() as room:
+            for part, chunk in self.chunks(pyramids, windows, room):
+                vectors[:, part.start : padded(part.stop)] = chunk
+        return vectors

@@ -6,57 +6,72 @@ patches of 1×1 and 2×2 cells. No logarithm is taken. One lane is one cell of a
 
 import numpy as np
 
-from covcascade.imaging.windows import FRAME_ROWS, RUN, RUN_VALUES, load_frame, sample
+from covcascade.imaging.pyramid import CHROMA_ZERO
+from covcascade.imaging.rows import (
+    SLACK,
+    blend_down,
+    clear,
+    column_at,
+    is_upright,
+    places_across,
+    read_across,
+)
+from covcascade.imaging.windows import FRAME_ROWS, load_frame, sample, tinted_chroma, tinted_intensity
 from covcascade.simd import (
+    WIDE,
     WIDTH,
     Lanes,
     Workspace,
     clamp,
+    deal,
     inline,
     kernel,
     lane_numbers,
     load,
+    low_bytes,
     scratch,
     splat,
     sqrt,
     store,
+    truncate,
 )
 
 SIDE = 3
 """Samples along a cell's side."""
 CHANNELS = 16
 BINS = 64
-"""Each value lies in 0..BINS, so that its whole part is a histogram bin."""
+"""Each value is kept as its histogram bin, one byte."""
 BORDER = 2
 """Cells along each edge of a map that only serve their neighbours."""
 MAP_ROWS, MAP_COLUMNS = 128, 176
-PITCH = MAP_COLUMNS + 2 * WIDTH
-PLANE = MAP_ROWS * PITCH + WIDTH
+PLANE = MAP_ROWS * MAP_COLUMNS + 3 * WIDE
+_PITCH = MAP_COLUMNS + 2 * WIDTH
 _SUMS, _POINTS = 8, SIDE * SIDE
-_LINE = SIDE * PITCH
+_LINE = SIDE * _PITCH
 _GRAIN = 0.004
 """Gradients this weak are mostly noise."""
 
 
 def map_buffers(room: Workspace) -> tuple[np.ndarray, ...]:
-    """What `fill_maps` works in. The last holds the maps: a channel every PLANE, a row every PITCH."""
+    """What `fill_maps` works in. The last holds the maps: a channel every PLANE, its rows end to end."""
     return (
         room.floats("frame", FRAME_ROWS, WIDTH),
+        room.floats("blended", SIDE + 2, 5 * MAP_COLUMNS + SLACK),
         room.floats("lines", 16 * _LINE + 2 * WIDTH),
-        room.floats("cell sums", 4 * _SUMS * PITCH + 2 * WIDTH),
-        room.floats("maps", CHANNELS * PLANE),
+        room.floats("cell sums", 4 * _SUMS * _PITCH + 2 * WIDTH),
+        room.array("maps", np.uint8, (CHANNELS * PLANE,)),
     )
 
 
 @inline
 def _line(y: int, phase: int) -> int:
     """Samples are kept for 16 lines, sorted by their place in the cell. Phases beyond it are neighbours'."""
-    return WIDTH + (y & 15) * _LINE + phase % SIDE * PITCH + phase // SIDE
+    return WIDTH + (y & 15) * _LINE + phase % SIDE * _PITCH + phase // SIDE
 
 
 @inline
 def _sum_at(row: int, kind: int) -> int:
-    return WIDTH + ((row & 3) * _SUMS + kind) * PITCH
+    return WIDTH + ((row & 3) * _SUMS + kind) * _PITCH
 
 
 @inline
@@ -112,10 +127,82 @@ def _describe_cells(sums: np.ndarray, row: int, first: int) -> Lanes:
     )
 
 
+@inline
+def _offset(cells: Lanes, phase: int, cell: float) -> Lanes:
+    """Of a sample from the window's centre, in window sizes."""
+    return (cells + (phase + 0.5) / SIDE) * cell
+
+
+@inline
+def _sample_turned(source: tuple, row: int, plan: tuple, buffers: tuple) -> None:
+    """Keep the intensities of a row of cells, and the means of their channels."""
+    (cell, corner, columns), (frame, seen, lines, sums, _) = plan, buffers
+    dx, dy = scratch(_POINTS, splat(0)), scratch(_POINTS, splat(0))
+    for first in range(0, columns, WIDTH):
+        for point in range(_POINTS):
+            dx[point] = _offset(lane_numbers() + (corner[0] + first), point % SIDE, cell)
+            dy[point] = splat(_offset(corner[1] + row, point // SIDE, cell))
+        sample(source, frame, dx, dy, _POINTS, seen, 0)
+        for point in range(_POINTS):
+            store(
+                lines, _line(row * SIDE + point // SIDE, point % SIDE) + first, load(seen, 3 * point * WIDTH)
+            )
+        for channel in range(3):
+            total = load(seen, channel * WIDTH)
+            for point in range(1, _POINTS):
+                total += load(seen, (3 * point + channel) * WIDTH)
+            store(sums, _sum_at(row, channel) + first, total * (1 / _POINTS))
+
+
+@inline
+def _dealt(line: np.ndarray, places: tuple) -> Lanes:
+    return deal(read_across(line, places[0]), read_across(line, places[1]), read_across(line, places[2]))
+
+
+@inline
+def _places(frame: np.ndarray, cells: float, part: int, cell: float, first_column: int) -> tuple:
+    first_dx = _offset(cells, part * WIDTH, cell)
+    return places_across(frame, lane_numbers() * (cell / SIDE) + first_dx, first_dx, first_column)
+
+
+@inline
+def _sample_upright(source: tuple, row: int, plan: tuple, buffers: tuple) -> None:
+    """As `_sample_turned`, several times faster."""
+    (cell, corner, columns), (frame, blended, lines, sums, _) = plan, buffers
+    left = max(column_at(frame, _offset(corner[0], 0, cell)) - 1, 0)
+    right = column_at(frame, _offset(corner[0] + columns, 0, cell)) + 2
+    chroma = blended[SIDE], blended[SIDE + 1]
+    if source[2]:
+        clear(chroma[0], right - left)
+        clear(chroma[1], right - left)
+    for line in range(SIDE):
+        blend_down(source, frame, _offset(corner[1] + row, line, cell), (left, right), blended[line], chroma)
+    for first in range(0, columns, WIDTH):
+        cells, total = corner[0] + first, splat(0)
+        places = (
+            _places(frame, cells, 0, cell, left),
+            _places(frame, cells, 1, cell, left),
+            _places(frame, cells, 2, cell, left),
+        )
+        for line in range(SIDE):
+            phases = _dealt(blended[line], places)
+            for phase in range(SIDE):
+                intensity = tinted_intensity(frame, phases[phase])
+                store(lines, _line(row * SIDE + line, phase) + first, intensity)
+                total += intensity
+        u = v = splat(CHROMA_ZERO)
+        if source[2]:
+            us, vs = _dealt(chroma[0], places), _dealt(chroma[1], places)
+            u, v = (us[0] + us[1] + us[2]) * (1 / _POINTS), (vs[0] + vs[1] + vs[2]) * (1 / _POINTS)
+        u, v = tinted_chroma(frame, u, v)
+        store(sums, _sum_at(row, 0) + first, total * (1 / _POINTS))
+        store(sums, _sum_at(row, 1) + first, u)
+        store(sums, _sum_at(row, 2) + first, v)
+
+
 @kernel
 def fill_maps(
-    pixels: np.ndarray,
-    octaves: np.ndarray,
+    source: tuple,
     window: np.ndarray,
     cell: float,
     corner: tuple[float, float],
@@ -126,30 +213,21 @@ def fill_maps(
 
     The first cell starts at `corner` (x, y), counted in cells from the window's centre.
     """
-    frame_rows, lines, sums, maps = buffers
+    frame, _, lines, sums, maps = buffers
     rows, columns = shape
-    frame = load_frame(octaves, window, 0, cell / SIDE, frame_rows)
-    dx, dy, seen = scratch(RUN, splat(0)), scratch(RUN, splat(0)), scratch(RUN_VALUES, splat(0))
+    load_frame(source[1], window, 0, cell / SIDE, frame)
     for row in range(rows):
-        for first in range(0, columns, WIDTH):
-            for point in range(_POINTS):
-                dx[point] = (lane_numbers() + (corner[0] + first) + (point % SIDE + 0.5) / SIDE) * cell
-                dy[point] = splat((corner[1] + row + (point // SIDE + 0.5) / SIDE) * cell)
-            sample(pixels, frame, dx, dy, _POINTS, seen)
-            for point in range(_POINTS):
-                store(lines, _line(row * SIDE + point // SIDE, point % SIDE) + first, seen[3 * point])
-            for channel in range(3):
-                total = seen[channel]
-                for point in range(1, _POINTS):
-                    total += seen[3 * point + channel]
-                store(sums, _sum_at(row, channel) + first, total * (1 / _POINTS))
+        if is_upright(frame, cell / SIDE):
+            _sample_upright(source, row, (cell, corner, columns), buffers)
+        else:
+            _sample_turned(source, row, (cell, corner, columns), buffers)
         if row < 2:
             continue
         for first in range(0, columns, WIDTH):
             _sum_gradients(lines, sums, row - 1, first)
         if row >= 2 * BORDER:
             for first in range(0, columns, WIDTH):
-                at = (row - 2) * PITCH + first
+                at = (row - 2) * columns + first
                 for value in _describe_cells(sums, row - 2, first):
-                    store(maps, at, clamp((value + 1) * (BINS / 2), 0, BINS - 0.5))
+                    store(maps, at, low_bytes(truncate(clamp((value + 1) * (BINS / 2), 0, BINS - 0.5))))
                     at += PLANE

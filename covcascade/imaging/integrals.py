@@ -13,10 +13,9 @@ from covcascade.imaging.averages import Average, Recentring, Term, terms_for
 from covcascade.imaging.features import FEATURES, feature_flags, pixel_features
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.views import CELL, View
-from covcascade.imaging.windows import FRAME_ROWS, RUN, RUN_VALUES, load_frame, sample
+from covcascade.imaging.windows import FRAME_ROWS, RUN, load_frame, sample
 from covcascade.simd import (
     WIDTH,
-    Lanes,
     Workspace,
     aligned,
     inline,
@@ -132,7 +131,7 @@ class Integrator:
             room.floats("planes", (_FEATURE_COUNT + self._monomials.shape[2]) * _PLANE),
         )
         plan = (view.offsets.reshape(-1, 2), view.step, flags, self._monomials, self._pairs)
-        _integrate(pyramids.pixels, pyramids.octaves, windows, plan, buffers, tables, tuple(lookup), out)
+        _integrate(pyramids.source, windows, plan, buffers, tables, tuple(lookup), out)
 
 
 _NO_ROWS = Lookup(np.zeros(1, np.int64), np.zeros((0, 4), np.uint32), np.zeros(0, np.float32))
@@ -163,15 +162,13 @@ def _read_tables(tables: np.ndarray, lookup: tuple, out: np.ndarray) -> None:
 
 
 @inline
-def _sample_view(pixels: np.ndarray, frame: Lanes, offsets: np.ndarray, samples: np.ndarray) -> None:
-    dx, dy, seen = scratch(RUN, splat(0)), scratch(RUN, splat(0)), scratch(RUN_VALUES, splat(0))
+def _sample_view(source: tuple, frame: np.ndarray, offsets: np.ndarray, samples: np.ndarray) -> None:
+    dx, dy = scratch(RUN, splat(0)), scratch(RUN, splat(0))
     for first in range(0, len(offsets), RUN):
         count = min(RUN, len(offsets) - first)
         for k in range(count):
             dx[k], dy[k] = splat(offsets[first + k, 0]), splat(offsets[first + k, 1])
-        sample(pixels, frame, dx, dy, count, seen)
-        for k in range(3 * count):
-            store(samples, (3 * first + k) * WIDTH, seen[k])
+        sample(source, frame, dx, dy, count, samples, 3 * first * WIDTH)
 
 
 @inline
@@ -208,8 +205,7 @@ def _add_cell(planes: np.ndarray, pairs: np.ndarray, table: np.ndarray, at: int,
 
 @kernel
 def _integrate(
-    pixels: np.ndarray,
-    octaves: np.ndarray,
+    source: tuple,
     windows: np.ndarray,
     plan: tuple,
     buffers: tuple,
@@ -218,13 +214,13 @@ def _integrate(
     out: np.ndarray,
 ) -> None:
     offsets, step, flags, monomials, pairs = plan
-    frame_rows, samples, planes = buffers
+    frame, samples, planes = buffers
     rows, columns = monomials.shape[0], monomials.shape[1]
     right = len(pairs) * WIDTH
     down = (columns + 1) * right
     for first in range(0, len(windows), WIDTH):
-        frame = load_frame(octaves, windows, first, step, frame_rows)
-        _sample_view(pixels, frame, offsets, samples)
+        load_frame(source[1], windows, first, step, frame)
+        _sample_view(source, frame, offsets, samples)
         table = tables[first // WIDTH % len(tables)]
         for k in range(0, down, WIDTH):
             store(table, k, splat(0))

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covcascade.imaging.levels import Levels, find_levels
+from covcascade.imaging.levels import Levels, find_levels, flat_rows
 from covcascade.parallel import ordered_map, spans
 from covcascade.simd import WIDTH, Lanes, clamp, inline, kernel, load, padded, sqrt, store, truncate, where
 
@@ -35,6 +35,11 @@ class Pyramids:
     """(pictures, 2): height and width before any halving."""
     color: str
 
+    @property
+    def source(self) -> tuple[np.ndarray, np.ndarray, bool]:
+        """What a kernel samples from: the pixels, the octaves, and whether there is colour."""
+        return self.pixels, self.octaves, self.color != "gray"
+
     def without_octaves_below(self, first: int) -> "Pyramids":
         """One picture's pyramid, less the detail that no window will look at."""
         octaves = self.octaves.copy()
@@ -54,19 +59,16 @@ def build_pyramid(
     for halvings in range(OCTAVES):
         octaves.append((size, -(-width >> halvings), -(-height >> halvings), halvings))
         size += octaves[-1][1] * octaves[-1][2]
-    # Interpolation reads, with weight 0, one row past the end of an octave.
-    pixels = np.empty(size + width + 2, np.int32)
+    # Interpolation reads, with weight 0, a row and a vector past the end of an octave.
+    pixels = np.empty(size + width + 2 * WIDTH, np.int32)
     pixels[size:] = 0
     table = np.array(octaves, np.int32)
     gain = 1 / (white - black) if white - black > 1e-300 else 0.0
-    native = image.dtype if image.dtype in (np.uint8, np.uint16, np.float32) else np.float64
 
     def pack(rows: slice) -> None:
-        values = np.ascontiguousarray(image[rows], native).reshape(-1, width * channels)
-        values.flags.writeable = False  # One compiled version then serves read-only arrays too.
         line, codes = np.zeros((3, padded(width)), np.float32), np.empty(padded(width), np.int32)
         out = pixels[rows.start * width : rows.stop * width]
-        _pack(values, channels, black, gain, COLORS.index(color), line, codes, out)
+        _pack(flat_rows(image[rows]), channels, black, gain, COLORS.index(color), line, codes, out)
         _halve(pixels, table[:5], rows.start, rows.stop)
 
     for _ in ordered_map(pack, spans(height, padded(_STRIP_PIXELS // width + 1)), jobs):

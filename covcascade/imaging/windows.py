@@ -9,12 +9,14 @@ from covcascade.imaging.pyramid import CHROMA_STEPS, CHROMA_ZERO, INTENSITY_STEP
 from covcascade.simd import (
     WIDTH,
     Lanes,
+    brief_kernel,
     clamp,
     gather_pairs,
     inline,
     load,
     scratch,
     splat,
+    store,
     to_float,
     truncate,
 )
@@ -32,31 +34,40 @@ _NEUTRAL = {
     "u_shift": 0,
     "v_shift": 0,
     "picture": 0,
-    "lead": 0,  # What the dense scan adds to the score of the boosted stage after it.
+    "score": 0,  # From the last stage that judged it.
+    "label": 0,  # The class that the network gave it.
 }
-WINDOW = np.dtype([(name, np.int32 if name == "picture" else np.float32) for name in _NEUTRAL])
+WINDOW = np.dtype([(name, np.int32 if name in ("picture", "label") else np.float32) for name in _NEUTRAL])
 _PLAIN = np.array([tuple(_NEUTRAL.values())], WINDOW)
 FRAME_ROWS = 15
-"""Rows of the (FRAME_ROWS, WIDTH) float32 scratch array that `load_frame` needs."""
+"""A frame is a (FRAME_ROWS, WIDTH) float32 array. It places offsets in an octave, and tints what is there."""
+X, Y, X_PER_DX, X_PER_DY, Y_PER_DX, Y_PER_DY, LAST_COLUMN, LAST_ROW, START_HIGH, START_LOW = range(10)
+_GAIN, _LIFT, _SATURATION, _U_SHIFT, _V_SHIFT = range(10, FRAME_ROWS)
 RUN = 32
 """The most points that one call of `sample` takes."""
-RUN_VALUES, _PAIRS, _CORNERS = 3 * RUN, 2 * RUN, 4 * RUN
-_LONGEST_STEP = 1.5
+_PAIRS, _CORNERS = 2 * RUN, 4 * RUN
+LONGEST_STEP = 1.5
+
+
+def plain_windows(count: int) -> np.ndarray:
+    return _PLAIN.repeat(count)
 
 
 def make_windows(
     x: npt.ArrayLike, y: npt.ArrayLike, size: npt.ArrayLike, picture: npt.ArrayLike = 0
 ) -> np.ndarray:
-    windows = _PLAIN.repeat(np.size(x))
+    windows = plain_windows(np.size(x))
     windows["x"], windows["y"], windows["size"], windows["picture"] = x, y, size, picture
     return windows
 
 
 def join_windows(parts: list[np.ndarray]) -> np.ndarray:
-    if len(parts) == 1:
-        return parts[0]
-    # Through bytes, because NumPy compares structured dtypes in Python.
-    return np.concatenate([part.view(np.uint8) for part in (_PLAIN[:0], *parts)]).view(WINDOW)
+    return parts[0] if len(parts) == 1 else copy_windows(_PLAIN[:0], *parts)
+
+
+def copy_windows(*parts: np.ndarray) -> np.ndarray:
+    """Through bytes, because NumPy compares structured dtypes in Python, and copies a field at a time."""
+    return np.frombuffer(bytearray().join(map(np.ndarray.tobytes, parts)), WINDOW)
 
 
 def windows_on(boxes: np.ndarray, picture: npt.ArrayLike = 0) -> np.ndarray:
@@ -67,80 +78,121 @@ def windows_on(boxes: np.ndarray, picture: npt.ArrayLike = 0) -> np.ndarray:
 
 def boxes_of(windows: np.ndarray, aspect: float) -> np.ndarray:
     """The (n, 4) boxes of the objects that windows would hold. `aspect` is width over height."""
-    widening = math.sqrt(aspect) * np.exp(windows["stretch"], dtype=np.float64)
-    half_width, half_height = windows["size"] * widening / 2, windows["size"] / widening / 2
-    x, y = windows["x"], windows["y"]
-    return np.array([x - half_width, y - half_height, x + half_width, y + half_height]).T.copy()
+    boxes = np.empty((len(windows), 4))
+    _boxes(np.ascontiguousarray(windows), math.sqrt(aspect), boxes)
+    return boxes
+
+
+@brief_kernel
+def _boxes(windows: np.ndarray, widening: float, boxes: np.ndarray) -> None:
+    for number in range(len(windows)):
+        window, box = windows[number], boxes[number]
+        own = widening * math.exp(window.stretch)
+        half_width, half_height = window.size * own / 2, window.size / own / 2
+        box[0], box[1] = window.x - half_width, window.y - half_height
+        box[2], box[3] = window.x + half_width, window.y + half_height
 
 
 @inline
 def octave_for(step: float) -> int:
     """The first octave in which samples that are `step` pixels apart skip no pixel."""
     octave = 0
-    while octave < OCTAVES - 1 and step > _LONGEST_STEP * (1 << octave):
+    while octave < OCTAVES - 1 and step > LONGEST_STEP * (1 << octave):
         octave += 1
     return octave
 
 
 @inline
-def load_frame(octaves: np.ndarray, windows: np.ndarray, first: int, step: float, rows: np.ndarray) -> Lanes:
-    """What `sample` needs to know of WIDTH windows. Past the end, the last window repeats.
+def load_frame(octaves: np.ndarray, windows: np.ndarray, first: int, step: float, frame: np.ndarray) -> None:
+    """Write what `sample` needs to know of WIDTH windows. Past the end, the last window repeats.
 
     `step` is the distance between the samples to come, as a part of the window's size.
     """
     for lane in range(WIDTH):
-        window = windows[min(first + lane, len(windows) - 1)]
+        window, own = windows[min(first + lane, len(windows) - 1)], frame[:, lane]
         octave = octaves[window.picture, octave_for(window.size * step)]
         scale = 1 / (1 << octave[3])
         cos, sin = (math.cos(window.angle), math.sin(window.angle)) if window.angle else (1.0, 0.0)
         widening = math.exp(window.stretch) if window.stretch else 1.0
         across, down = window.size * scale * widening, window.size * scale / widening
-        rows[0, lane], rows[1, lane] = window.x * scale - 0.5, window.y * scale - 0.5
-        rows[2, lane], rows[3, lane] = across * cos * window.mirror, -across * sin
-        rows[4, lane], rows[5, lane] = down * sin * window.mirror, down * cos
-        rows[6, lane], rows[7, lane] = octave[1] - 1, octave[2] - 1
-        rows[8, lane], rows[9, lane] = octave[0] >> 16, octave[0] & 0xFFFF  # float32 holds only 24 bits.
-        rows[10, lane], rows[11, lane] = window.gain / INTENSITY_STEPS, window.lift + 0.5 - window.gain / 2
-        rows[12, lane], rows[13, lane] = window.saturation / CHROMA_STEPS, window.u_shift
-        rows[14, lane] = window.v_shift
-    start = (truncate(load(rows, 8 * WIDTH)) << 16) + truncate(load(rows, 9 * WIDTH))
-    return rows, start, truncate(load(rows, 6 * WIDTH)) + 1
+        own[X], own[Y] = window.x * scale - 0.5, window.y * scale - 0.5
+        own[X_PER_DX], own[X_PER_DY] = across * cos * window.mirror, -across * sin
+        own[Y_PER_DX], own[Y_PER_DY] = down * sin * window.mirror, down * cos
+        own[LAST_COLUMN], own[LAST_ROW] = octave[1] - 1, octave[2] - 1
+        own[START_HIGH], own[START_LOW] = octave[0] >> 16, octave[0] & 0xFFFF  # float32 holds only 24 bits.
+        own[_GAIN], own[_LIFT] = window.gain / INTENSITY_STEPS, window.lift + 0.5 - window.gain / 2
+        own[_SATURATION] = window.saturation / CHROMA_STEPS
+        own[_U_SHIFT], own[_V_SHIFT] = window.u_shift, window.v_shift
 
 
 @inline
-def _blend(corners: Lanes, shift: int, bits: int, across: Lanes, down: Lanes) -> Lanes:
+def unpack(codes: Lanes, channel: int) -> Lanes:
+    """The intensity's steps, or a colour difference's."""
+    return to_float(codes >> (10 * channel + 2) & 1023 if channel else codes & INTENSITY_STEPS)
+
+
+@inline
+def tinted_intensity(frame: np.ndarray, steps: Lanes) -> Lanes:
+    return steps * load(frame, _GAIN * WIDTH) + load(frame, _LIFT * WIDTH)
+
+
+@inline
+def tinted_chroma(frame: np.ndarray, u: Lanes, v: Lanes) -> tuple[Lanes, Lanes]:
+    saturation = load(frame, _SATURATION * WIDTH)
+    return (
+        (u - CHROMA_ZERO) * saturation + load(frame, _U_SHIFT * WIDTH),
+        (v - CHROMA_ZERO) * saturation + load(frame, _V_SHIFT * WIDTH),
+    )
+
+
+@inline
+def _blend(corners: Lanes, channel: int, across: Lanes, down: Lanes) -> Lanes:
     a, b, c, d = corners
-    upper, lower = to_float(a >> shift & bits), to_float(c >> shift & bits)
-    upper += (to_float(b >> shift & bits) - upper) * across
-    lower += (to_float(d >> shift & bits) - lower) * across
+    upper, lower = unpack(a, channel), unpack(c, channel)
+    upper += (unpack(b, channel) - upper) * across
+    lower += (unpack(d, channel) - lower) * across
     return upper + (lower - upper) * down
 
 
 @inline
-def sample(pixels: np.ndarray, frame: Lanes, dx: Lanes, dy: Lanes, count: int, out: Lanes) -> None:
+def sample(
+    source: tuple, frame: np.ndarray, dx: Lanes, dy: Lanes, count: int, out: np.ndarray, at: int
+) -> None:
     """Intensity and two colour differences at `count` offsets from each window's centre, in window sizes.
 
-    Outside the picture its edge continues. Three short loops run much faster than one long one,
-    whose iterations the processor cannot overlap.
+    They are written in turn, from `at` on. Outside the picture its edge continues. Three short loops run
+    much faster than one long one, whose iterations the processor cannot overlap.
     """
-    rows, start, pitch = frame
-    fractions = scratch(_PAIRS, splat(0))
+    pixels, _, coloured = source
+    start = (truncate(load(frame, START_HIGH * WIDTH)) << 16) + truncate(load(frame, START_LOW * WIDTH))
+    last_column, last_row = load(frame, LAST_COLUMN * WIDTH), load(frame, LAST_ROW * WIDTH)
+    pitch, fractions = truncate(last_column) + 1, scratch(_PAIRS, splat(0))
     offsets, corners = scratch(_PAIRS, pitch), scratch(_CORNERS, pitch)
     for k in range(count):
-        x = load(rows, 0) + load(rows, 2 * WIDTH) * dx[k] + load(rows, 3 * WIDTH) * dy[k]
-        y = load(rows, WIDTH) + load(rows, 4 * WIDTH) * dx[k] + load(rows, 5 * WIDTH) * dy[k]
-        x, y = clamp(x, 0, load(rows, 6 * WIDTH)), clamp(y, 0, load(rows, 7 * WIDTH))
+        x = (
+            load(frame, X * WIDTH)
+            + load(frame, X_PER_DX * WIDTH) * dx[k]
+            + load(frame, X_PER_DY * WIDTH) * dy[k]
+        )
+        y = (
+            load(frame, Y * WIDTH)
+            + load(frame, Y_PER_DX * WIDTH) * dx[k]
+            + load(frame, Y_PER_DY * WIDTH) * dy[k]
+        )
+        x, y = clamp(x, 0, last_column), clamp(y, 0, last_row)
         column, row = truncate(x), truncate(y)
         fractions[2 * k], fractions[2 * k + 1] = x - to_float(column), y - to_float(row)
         upper = start + row * pitch + column
         offsets[2 * k], offsets[2 * k + 1] = upper, upper + pitch
     for k in range(2 * count):
         corners[2 * k], corners[2 * k + 1] = gather_pairs(pixels, offsets[k])
-    gain, lift, saturation = load(rows, 10 * WIDTH), load(rows, 11 * WIDTH), load(rows, 12 * WIDTH)
-    u_shift, v_shift = load(rows, 13 * WIDTH), load(rows, 14 * WIDTH)
     for k in range(count):
         four = corners[4 * k], corners[4 * k + 1], corners[4 * k + 2], corners[4 * k + 3]
         across, down = fractions[2 * k], fractions[2 * k + 1]
-        out[3 * k] = _blend(four, 0, 4095, across, down) * gain + lift
-        out[3 * k + 1] = (_blend(four, 12, 1023, across, down) - CHROMA_ZERO) * saturation + u_shift
-        out[3 * k + 2] = (_blend(four, 22, 1023, across, down) - CHROMA_ZERO) * saturation + v_shift
+        u = v = splat(CHROMA_ZERO)
+        if coloured:
+            u, v = _blend(four, 1, across, down), _blend(four, 2, across, down)
+        u, v = tinted_chroma(frame, u, v)
+        store(out, at + 3 * k * WIDTH, tinted_intensity(frame, _blend(four, 0, across, down)))
+        store(out, at + (3 * k + 1) * WIDTH, u)
+        store(out, at + (3 * k + 2) * WIDTH, v)

@@ -3,11 +3,15 @@
 from covcascade.simd.compile import brief_kernel, inline, kernel
 from covcascade.simd.functions import Lanes, clamp, log, quadrant_angle
 from covcascade.simd.memory import gather_pairs, load, scratch, store
+from covcascade.simd.shuffles import deal, pick
 from covcascade.simd.vector import (
+    WIDE,
     WIDTH,
+    add_bytes,
     any_lane,
     fabs,
     lane_numbers,
+    low_bytes,
     narrow,
     splat,
     sqrt,
@@ -18,13 +22,16 @@ from covcascade.simd.vector import (
 from covcascade.simd.workspace import Workspace, aligned, padded, workspace
 
 __all__ = [
+    "WIDE",
     "WIDTH",
     "Lanes",
     "Workspace",
+    "add_bytes",
     "aligned",
     "any_lane",
     "brief_kernel",
     "clamp",
+    "deal",
     "fabs",
     "gather_pairs",
     "inline",
@@ -32,8 +39,10 @@ __all__ = [
     "lane_numbers",
     "load",
     "log",
+    "low_bytes",
     "narrow",
     "padded",
+    "pick",
     "quadrant_angle",
     "scratch",
     "splat",

@@ -10,12 +10,12 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-from covcascade.simd.vector import INDEX, WIDTH, Vector, floats, ints
+from covcascade.simd.vector import INDEX, WIDE, WIDTH, Vector, ints
 
 _OFFSET = ir.IntType(64)
 
 
-def _address(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, count: int) -> Any:
+def address_of(context: Any, builder: Any, array_type: Any, array: Any, offset: Any, count: int) -> Any:
     array = context.make_array(array_type)(context, builder, array)
     if context.enable_boundscheck:
         for end in (offset, builder.add(offset, _OFFSET(count - 1))):
@@ -29,16 +29,14 @@ def _is_flat(array: Any) -> bool:
 
 @intrinsic
 def load(_: Any, array: Any, offset: Any) -> Any:
-    """WIDTH consecutive numbers. Bytes come as float32."""
-    vector = Vector(array.dtype)
-    result = floats if array.dtype == types.uint8 else vector
+    """WIDTH consecutive numbers, or WIDE small ones."""
+    vector = Vector(array.dtype, WIDE if array.dtype.bitwidth < 32 else WIDTH)
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        address = _address(context, builder, array, args[0], args[1], WIDTH)
-        value = builder.load(builder.bitcast(address, vector.llvm.as_pointer()), align=1)
-        return value if result == vector else builder.uitofp(value, result.llvm)
+        address = address_of(context, builder, array, args[0], args[1], vector.width)
+        return builder.load(builder.bitcast(address, vector.llvm.as_pointer()), align=1)
 
-    return (result(array, types.int64), emit) if _is_flat(array) else None
+    return (vector(array, types.int64), emit) if _is_flat(array) else None
 
 
 @intrinsic
@@ -46,10 +44,10 @@ def store(_: Any, array: Any, offset: Any, value: Any) -> Any:
     """The inverse of `load`."""
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        address = _address(context, builder, array, args[0], args[1], WIDTH)
-        builder.store(args[2], builder.bitcast(address, value.llvm.as_pointer()), align=4)
+        address = address_of(context, builder, array, args[0], args[1], value.width)
+        builder.store(args[2], builder.bitcast(address, value.llvm.as_pointer()), align=1)
 
-    fits = _is_flat(array) and value == Vector(array.dtype)
+    fits = _is_flat(array) and isinstance(value, Vector) and value.element == array.dtype
     return (types.void(array, types.int64, value), emit) if fits else None
 
 
@@ -62,7 +60,7 @@ def gather_pairs(_: Any, array: Any, offsets: Any) -> Any:
         for lane in map(INDEX, range(WIDTH)):
             offset = builder.zext(builder.extract_element(args[1], lane), _OFFSET)
             address = builder.bitcast(
-                _address(context, builder, array, args[0], offset, 2), _OFFSET.as_pointer()
+                address_of(context, builder, array, args[0], offset, 2), _OFFSET.as_pointer()
             )
             pairs = builder.insert_element(pairs, builder.load(address, align=4), lane)
         both = builder.bitcast(pairs, ir.VectorType(INDEX, 2 * WIDTH))

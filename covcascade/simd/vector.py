@@ -14,24 +14,28 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 WIDTH = 16
+WIDE = 64
+"""The lanes of a vector that is loaded from 8-bit or 16-bit integers."""
 INDEX = ir.IntType(32)
 _ELEMENTS = {
     types.float32: ir.FloatType(),
     types.float64: ir.DoubleType(),
     types.int32: INDEX,
+    types.int16: ir.IntType(16),
+    types.int8: ir.IntType(8),
     types.uint8: ir.IntType(8),
     types.boolean: ir.IntType(1),
 }
 
 
 class Vector(types.Type):
-    def __init__(self, element: Any) -> None:
-        self.element = element
-        super().__init__(name=f"{element}x{WIDTH}")
+    def __init__(self, element: Any, width: int = WIDTH) -> None:
+        self.element, self.width = element, width
+        super().__init__(name=f"{element}x{width}")
 
     @property
     def llvm(self) -> ir.VectorType:
-        return ir.VectorType(_ELEMENTS[self.element], WIDTH)
+        return ir.VectorType(_ELEMENTS[self.element], self.width)
 
 
 @register_model(Vector)
@@ -40,7 +44,7 @@ class _VectorModel(models.PrimitiveModel):
         super().__init__(manager, vector, vector.llvm)
 
 
-floats, ints, mask = Vector(types.float32), Vector(types.int32), Vector(types.boolean)
+floats, ints, shorts = Vector(types.float32), Vector(types.int32), Vector(types.int16, WIDE)
 
 
 def broadcast(context: Any, builder: Any, value: Any, source: Any, vector: Vector) -> Any:
@@ -48,7 +52,7 @@ def broadcast(context: Any, builder: Any, value: Any, source: Any, vector: Vecto
         return value
     value = context.cast(builder, value, source, vector.element)
     first = builder.insert_element(ir.Constant(vector.llvm, None), value, INDEX(0))
-    return builder.shuffle_vector(first, first, ir.Constant(ints.llvm, None))
+    return builder.shuffle_vector(first, first, ir.Constant(ir.VectorType(INDEX, vector.width), None))
 
 
 def _common(*operands: Any) -> Vector | None:
@@ -58,10 +62,10 @@ def _common(*operands: Any) -> Vector | None:
     return only if isinstance(only, Vector) else None
 
 
-def _define(functions: tuple[Any, ...], on_floats: Any, on_ints: Any, result: Vector | None = None) -> None:
+def _define(functions: tuple[Any, ...], on_floats: Any, on_ints: Any, compares: bool = False) -> None:
     def typer(left: Any, right: Any) -> Vector | None:
         vector = _common(left, right)
-        return vector and (result or vector)
+        return Vector(types.boolean, vector.width) if vector and compares else vector
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         vector: Any = _common(*signature.args)
@@ -82,7 +86,7 @@ def _compare(function: Any, chooser: Any, sign: str) -> None:
     def on_floats(builder: Any, a: Any, b: Any) -> Any:
         return builder.fcmp_ordered(sign, a, b)
 
-    _define((function,), on_floats, None, mask)
+    _define((function,), on_floats, lambda builder, a, b: builder.icmp_signed(sign, a, b), compares=True)
     if chooser:  # A NaN on the left gives the right operand, so a clamp also removes NaN.
         _define((chooser,), lambda builder, a, b: builder.select(on_floats(builder, a, b), a, b), None)
 
@@ -122,7 +126,19 @@ def _conversion(instruction: str, result: Vector) -> Any:
 sqrt, fabs = _elementwise("sqrt"), _elementwise("fabs")
 truncate, to_float = _conversion("fptosi", ints), _conversion("sitofp", floats)
 float_bits, from_bits = _conversion("bitcast", ints), _conversion("bitcast", floats)
-narrow = _conversion("fptrunc", floats)
+narrow, low_bytes = _conversion("fptrunc", floats), _conversion("trunc", Vector(types.uint8))
+
+
+@intrinsic
+def add_bytes(_: Any, total: Any, addend: Any) -> Any:
+    """int16 plus int8, which stops at the ends of the range."""
+
+    def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
+        kind = ir.FunctionType(shorts.llvm, [shorts.llvm] * 2)
+        add = cgutils.get_or_insert_function(builder.module, kind, f"llvm.sadd.sat.v{WIDE}i16")
+        return builder.call(add, [args[0], builder.sext(args[1], shorts.llvm)])
+
+    return shorts(shorts, Vector(types.int8, WIDE)), emit
 
 
 @intrinsic
@@ -141,7 +157,7 @@ def lane_numbers(_: Any) -> Any:
 
 @intrinsic
 def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
-    vector = _common(chosen, otherwise) or floats
+    vector = _common(chosen, otherwise) or (floats if condition.width == WIDTH else Vector(chosen, WIDE))
 
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
         return builder.select(
@@ -156,7 +172,7 @@ def where(_: Any, condition: Any, chosen: Any, otherwise: Any) -> Any:
 @intrinsic
 def any_lane(_: Any, condition: Any) -> Any:
     def emit(context: Any, builder: Any, signature: Any, args: Any) -> Any:
-        bits = ir.IntType(WIDTH)
+        bits = ir.IntType(condition.width)
         return builder.icmp_unsigned("!=", builder.bitcast(args[0], bits), bits(0))
 
     return types.boolean(condition), emit

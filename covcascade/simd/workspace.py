@@ -13,9 +13,9 @@ from covcascade.simd.vector import WIDTH
 _CACHE_LINE = 64
 
 
-def padded(count: int) -> int:
+def padded(count: int, width: int = WIDTH) -> int:
     """`count`, rounded up to whole vectors."""
-    return -(-count // WIDTH) * WIDTH
+    return -(-count // width) * width
 
 
 def aligned(shape: tuple[int, ...], dtype: npt.DTypeLike = np.float32) -> np.ndarray:
@@ -31,12 +31,15 @@ class Workspace:
         self._buffers: dict[str, np.ndarray] = {}
 
     def floats(self, name: str, *shape: int) -> np.ndarray:
-        """A float32 array with stale contents, valid until `name` is asked for again."""
+        return self.array(name, np.float32, shape)
+
+    def array(self, name: str, dtype: npt.DTypeLike, shape: tuple[int, ...]) -> np.ndarray:
+        """With stale contents, and valid until `name`, which keeps its dtype, is asked for again."""
         size, buffer = math.prod(shape), self._buffers.get(name)
         if buffer is None or len(buffer) < size:
-            buffer = self._buffers[name] = aligned((size,))
+            buffer = self._buffers[name] = aligned((size,), dtype)
             buffer.fill(0)
-        return np.ndarray(shape, np.float32, buffer)
+        return np.ndarray(shape, dtype, buffer)
 
 
 _idle: dict[int, Workspace] = {}

@@ -5,16 +5,17 @@ import math
 
 import numpy as np
 
-from covcascade.cascade.dense import MAX_WINDOW_CELLS, REJECTED, DenseScan, Tile, Trees, bundles
+from covcascade.cascade.dense import MAX_WINDOW_CELLS, DenseScan, bundles
 from covcascade.cascade.grid import Grid, Layer, layers_of
 from covcascade.cascade.refining import PER_OCTAVE
-from covcascade.imaging.windows import join_windows, make_windows
+from covcascade.cascade.trees import SCORE_STEPS, Trees, joined
+from covcascade.imaging.windows import join_windows, plain_windows
 from covcascade.parallel import ordered_map, spans
-from covcascade.simd import padded
+from covcascade.simd import WIDE, padded
 from covcascade.training.augment import Augmentation, draw_objects, jittered
 from covcascade.training.corpus import Corpus
 from covcascade.training.run import NoStage, Run
-from covcascade.training.trees import fit_trees
+from covcascade.training.trees import NO_FLOOR, fit_trees
 
 STAGES = ((48, 0.1), (128, 0.22), (256, 0.28))
 """The trees of each stage, and the part of its negatives that it lets through."""
@@ -64,16 +65,14 @@ def survivors(
     peaks: bool,
 ) -> np.ndarray:
     """What passes in scans of about `budget` windows. Small sets are scanned again, rescaled and retinted."""
-    tiles: list[Tile] = []
-    for _ in range(_MOST_RESCANS):
-        fresh = scan.tiles(_shifted_layers(corpus, scan, rng))
-        for number in rng.permutation(len(fresh)):
-            if budget > 0:
-                tiles.append(fresh[number])
-                budget -= fresh[number].window_count + _TILE_COST
-        if budget <= 0:
-            break
-    looks = augmentation.tinted(make_windows(*np.zeros((3, len(tiles)))), rng)
+    scans: list[np.ndarray] = []
+    while budget > 0 and len(scans) < _MOST_RESCANS:
+        fresh = rng.permutation(scan.tiles(_shifted_layers(corpus, scan, rng)))
+        costs = fresh["window_count"] + _TILE_COST
+        scans.append(fresh[np.cumsum(costs) - costs < budget])
+        budget -= costs.sum()
+    tiles = np.concatenate(scans)
+    looks = augmentation.tinted(plain_windows(len(tiles)), rng)
     parts = bundles(tiles, 100_000)
     found = ordered_map(
         lambda part: scan.scan(corpus.pyramids, tiles[part], looks[part], peaks), parts, run.jobs
@@ -91,7 +90,7 @@ def fit_dense_stage(
 ) -> Trees | NoStage:
     """The next stage of `scan`, unless too little background is left to fit one."""
     tree_count, passing = STAGES[len(scan.stages)]
-    half = padded(int(_SAMPLES * effort))
+    half = padded(int(_SAMPLES * effort), WIDE)
     if scan.stages:
         found = survivors(corpus, augmentation, scan, rng, run, _MINED_WINDOWS * effort, peaks=False)
         found = found[rng.permutation(len(found))[: 2 * half]]
@@ -110,14 +109,14 @@ def fit_dense_stage(
         codes[:, part] = scan.codes(corpus.pyramids, windows[part])
 
     list(ordered_map(describe, spans(2 * half, 320), run.jobs))
-    scores = np.zeros(2 * half, np.float32)
+    scores = np.zeros(2 * half, np.int16)
     for trees in scan.stages:
-        dataclasses.replace(trees, floors=np.full_like(trees.floors, REJECTED / 4)).score(codes, scores)
+        dataclasses.replace(trees, floors=NO_FLOOR.repeat(len(trees.floors))).score(codes, scores)
     # The floors are set on a part of the samples that the trees were not fitted to.
     spare = np.r_[np.arange(half) % 5 == 0, np.resize(np.arange(len(negatives)) % 5 == 0, half)]
     signs = np.repeat(np.array([1, -1], np.float32), half)
     fitted = fit_trees(codes, signs * ~spare, scores, max(round(tree_count * effort), 8), rng)
-    checked = np.resize(np.flatnonzero(spare), padded(spare.sum()))
+    checked = np.resize(np.flatnonzero(spare), padded(spare.sum(), WIDE))
     stage, rejected = _with_floors(
         fitted, np.ascontiguousarray(codes[:, checked]), signs[checked], scores[checked], passing
     )
@@ -134,11 +133,8 @@ def _with_floors(
     for number, tree in enumerate(fitted, 1):
         tree.score(codes, scores)
         done = number / len(fitted)
-        by_rate = np.quantile(scores[signs < 0], 1 - passing ** math.sqrt(done), method="higher") + 1e-4
-        floors.append(min(by_rate, np.quantile(scores[signs > 0], _MOST_LOST * done, method="lower") - 1e-4))
-    values, cuts, leaves = (
-        np.concatenate([getattr(tree, name) for tree in fitted]) for name in ("values", "cuts", "leaves")
-    )
-    return Trees(values, cuts, leaves, np.array(floors, np.float32)), float(
-        (scores[signs < 0] < floors[-1]).mean()
-    )
+        by_rate = np.quantile(scores[signs < 0], 1 - passing ** math.sqrt(done), method="higher") + 1
+        floors.append(min(by_rate, np.quantile(scores[signs > 0], _MOST_LOST * done, method="lower")))
+    values, cuts, leaves = (joined(fitted, name) for name in ("values", "cuts", "leaves"))
+    rejected = float((scores[signs < 0] < floors[-1]).mean())
+    return Trees(values, cuts, leaves, np.array(floors, np.float32) / SCORE_STEPS), rejected

@@ -83,11 +83,7 @@ class _Feed:
 
     def measure(self, windows: np.ndarray) -> None:
         """Find the centre and scale that standardise each descriptor value."""
-        seen = aligned((self._bank.length, len(windows)))
-        with workspace() as room:
-            for part in spans(len(windows), CHUNK):
-                self._bank.describe(self._pyramids, windows[part], self._buffers[0], room)
-                seen[:, part] = self._buffers[0][: len(seen)]
+        seen = self._bank.vectors(self._pyramids, windows)
         self.centre, self.scale = seen.mean(axis=1), 1 / (seen.std(axis=1) + 1e-4)
 
     def batches(self, lesson: Lesson, rng: np.random.Generator) -> Iterator[tuple[Lesson, np.ndarray]]:

@@ -5,10 +5,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covcascade.cascade.network import BOX, BOX_UNIT, CLASSES, SCORE, box_axes
-from covcascade.cascade.refining import logistic
+from covcascade.cascade.network import BOX, BOX_UNIT, CLASSES, SCORE, box_axes, box_change
+from covcascade.cascade.pooling import logistic
 from covcascade.imaging.windows import boxes_of, join_windows, windows_on
 from covcascade.matching import box_centres, box_sizes
+from covcascade.simd import brief_kernel
 from covcascade.training.augment import Augmentation, draw_objects, jittered
 from covcascade.training.corpus import Corpus
 from covcascade.training.labels import Boxes
@@ -26,7 +27,7 @@ _DOUBT = 0.5
 
 
 class Lesson(NamedTuple):
-    """Each field has one entry a window, along its last axis."""
+    """Each field has one entry a window."""
 
     windows: np.ndarray
     source: np.ndarray
@@ -34,12 +35,12 @@ class Lesson(NamedTuple):
     score: np.ndarray
     score_weight: np.ndarray
     box: np.ndarray
-    """(4, n): shift in x and y, growth and stretch."""
+    """(n, 4): shift in x and y, growth and stretch."""
     box_weight: np.ndarray
     classes: np.ndarray
 
     def part(self, part: slice) -> "Lesson":
-        return Lesson(*(field[..., part] for field in self))
+        return Lesson(*(field[part] for field in self))
 
 
 class Syllabus:
@@ -74,21 +75,8 @@ class Syllabus:
     def errors(self, lesson: Lesson, outputs: np.ndarray) -> np.ndarray:
         """The loss's gradient at the network's outputs. Notes which candidates are still hard."""
         errors = np.zeros_like(outputs)
-        belief = logistic(outputs[SCORE])
-        errors[SCORE] = (belief - lesson.score) * lesson.score_weight
-        errors[SCORE] *= np.where(lesson.box_weight > 0, 1, 1 - _DOUBT * belief)
-        axes = box_axes(lesson.windows)
-        misses = np.clip((np.einsum("ijn,jn->in", axes, outputs[BOX]) - lesson.box) / (0.4 * BOX_UNIT), -1, 1)
-        errors[BOX] = np.einsum("ijn,in->jn", axes, misses) * (lesson.box_weight * (_BOX_WEIGHT / BOX_UNIT))
-        if (count := len(self._corpus.class_names)) > 1:
-            logits = outputs[CLASSES : CLASSES + count]
-            odds = np.exp(logits - logits.max(axis=0))
-            truth = np.arange(count)[:, None] == lesson.classes
-            errors[CLASSES : CLASSES + count] = (odds / odds.sum(axis=0) - truth) * lesson.score
-        drawn = lesson.source >= 0
-        source, hardness = lesson.source[drawn], np.clip(np.abs(errors[SCORE, drawn]), _EASIEST, _HARDEST)
-        self._hardness[source] = (self._hardness[source] + hardness) / 2
-        return errors / len(belief)
+        _errors(tuple(lesson), outputs, len(self._corpus.class_names), self._hardness, errors)
+        return errors
 
     def _lesson(self, windows: np.ndarray, source: np.ndarray) -> Lesson:
         corpus, objects = self._corpus, self._corpus.all_objects
@@ -104,6 +92,33 @@ class Syllabus:
         growth = np.log(box_sizes(target) / windows["size"])
         stretch = (log_aspects(target) - math.log(corpus.aspect)) / 2 - windows["stretch"]
         score = np.clip((iou - _NEAR) / (_ON - _NEAR), 0, 1)
-        box = np.stack([dx / widening, dy / widening, growth, stretch])
+        box = np.stack([dx / widening, dy / widening, growth, stretch], axis=1)
         box_weight = usable * np.clip((iou - _NEAR) / 0.2, 0, 1)
         return Lesson(windows, source, score * usable, usable, box, box_weight, objects.classes[nearest])
+
+
+@brief_kernel
+def _errors(
+    lesson: tuple, outputs: np.ndarray, class_count: int, hardness: np.ndarray, out: np.ndarray
+) -> None:
+    windows, source, score, score_weight, box, box_weight, classes = lesson
+    share = 1 / len(windows)
+    for n in range(len(windows)):
+        own, errors = outputs[:, n], out[:, n]
+        belief = logistic(own[SCORE])
+        error = (belief - score[n]) * score_weight[n] * (1 if box_weight[n] > 0 else 1 - _DOUBT * belief)
+        errors[SCORE] = error * share
+        if source[n] >= 0:
+            hardness[source[n]] = (hardness[source[n]] + min(max(abs(error), _EASIEST), _HARDEST)) / 2
+        for side, axis in enumerate(box_axes(windows[n])):
+            miss = min(max((box_change(axis, own) - box[n, side]) / (0.4 * BOX_UNIT), -1), 1)
+            for k in range(len(axis)):
+                errors[BOX + k] += axis[k] * miss * box_weight[n] * _BOX_WEIGHT * share
+        logits, total = own[CLASSES : CLASSES + class_count], 0.0
+        greatest = max(logits)
+        for logit in logits:
+            total += math.exp(logit - greatest)
+        for k in range(class_count):
+            errors[CLASSES + k] = (
+                (math.exp(logits[k] - greatest) / total - (k == classes[n])) * score[n] * share
+            )

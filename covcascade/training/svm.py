@@ -7,7 +7,7 @@ from functools import partial
 import numpy as np
 
 from covcascade.cascade.grid import Grid
-from covcascade.cascade.svm import SCALES, STRIDE, SvmScan, describe_windows
+from covcascade.cascade.svm import SCALES, STRIDE, SvmScan
 from covcascade.descriptors.bank import Probe
 from covcascade.descriptors.catalogue import region_descriptor
 from covcascade.descriptors.geodesic import PlainCovariance
@@ -83,7 +83,7 @@ def _fit(scan: SvmScan, corpus: Corpus, positives: np.ndarray, negatives: np.nda
 
     # In the pictures' order, so that cross-validation keeps the copies of one object in one fold.
     windows = join_windows([np.sort(each, order=["picture", "x"]) for each in (positives, negatives)])
-    vectors = describe_windows(scan.bank, corpus.pyramids, windows)[:, : len(windows)]
+    vectors = scan.bank.vectors(corpus.pyramids, windows)[:, : len(windows)]
     is_object = np.arange(len(windows)) < len(positives)
     if not isinstance(scan.probe.descriptor, PlainCovariance):
         return replace(scan, machines=(svm_fits.fit_linear(vectors, is_object),))

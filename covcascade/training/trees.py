@@ -2,19 +2,19 @@
 
 import numpy as np
 
-from covcascade.cascade.dense import FORKS, LEAVES, REJECTED, Trees
+from covcascade.cascade.trees import FORKS, LEAVES, REJECTED, SCORE_STEPS, Trees
 from covcascade.descriptors.cell_maps import BINS
 from covcascade.simd import kernel
 
 _SAMPLE, _VALUES_TRIED = 4000, 240
 _STEP, _PRIOR = 0.35, 0.002
-_NO_FLOOR = np.array([REJECTED / 4], np.float32)
+NO_FLOOR = np.array([REJECTED / SCORE_STEPS], np.float32)
 
 
 def fit_trees(
     codes: np.ndarray, signs: np.ndarray, scores: np.ndarray, count: int, rng: np.random.Generator
 ) -> list[Trees]:
-    """`count` single trees that go on from running `scores`, for (values, samples) codes.
+    """`count` single trees that go on from running int16 `scores`, for (values, samples) codes.
 
     A sign is 1 for a positive, -1 for a negative, and 0 for a sample that is not to be fitted.
     """
@@ -22,7 +22,7 @@ def fit_trees(
     fitted = []
     histograms = np.empty((LEAVES // 2, BINS, 2), np.float32)
     for _ in range(count):
-        wrong = (0.5 - 0.5 * np.tanh(signs * scores / 2)) * (signs != 0)
+        wrong = (0.5 - 0.5 * np.tanh(signs * scores / (2 * SCORE_STEPS))) * (signs != 0)
         # Draw by the gradient's size, and weigh each draw back, so that easy samples cost nothing.
         totals = np.cumsum(wrong + np.float32(1e-7) * (signs != 0), dtype=float)
         drawn = np.searchsorted(totals, (np.arange(_SAMPLE) + rng.random()) / _SAMPLE * totals[-1])
@@ -36,18 +36,23 @@ def fit_trees(
         )
         _grow(codes, values, drawn, slopes, sample, histograms, nodes, gains, forks)
         gradient, curvature = (np.bincount(nodes, slopes[:, k], LEAVES) for k in (0, 1))
-        leaves = (_STEP * gradient / (curvature + _PRIOR)).astype(np.float32)
+        leaves = (
+            np.round(SCORE_STEPS * _STEP * gradient / (curvature + _PRIOR)).astype(np.float32) / SCORE_STEPS
+        )
         looked_at, cuts = values[forks[:, 0]].astype(np.int32), forks[:, 1].astype(np.float32)
-        fitted.append(Trees(looked_at[None], cuts[None], leaves[None], _NO_FLOOR))
+        fitted.append(Trees(looked_at[None], cuts[None], leaves[None], NO_FLOOR))
         fitted[-1].score(codes, scores)
     return fitted
 
 
-def _balance(signs: np.ndarray, scores: np.ndarray) -> np.float32:
+def _balance(signs: np.ndarray, scores: np.ndarray) -> np.int16:
     """The score at which positives and negatives pull equally."""
     levels = np.quantile(scores, np.linspace(0, 1, 41))
-    pulls = [abs(float((signs * (1 - np.tanh(signs * (scores - level) / 2))).sum())) for level in levels]
-    return np.float32(levels[np.argmin(pulls)])
+    pulls = [
+        abs(float((signs * (1 - np.tanh(signs * (scores - level) / (2 * SCORE_STEPS)))).sum()))
+        for level in levels
+    ]
+    return np.int16(levels[np.argmin(pulls)])
 
 
 @kernel

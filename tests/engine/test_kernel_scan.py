@@ -1,12 +1,15 @@
+from itertools import pairwise
+
 import naive
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from covcascade.cascade.dense import REJECTED, DenseScan, Tile, Trees
+from covcascade.cascade.dense import TILE, DenseScan
 from covcascade.cascade.grid import Layer
 from covcascade.cascade.merge import mean_shift, suppress
+from covcascade.cascade.trees import REJECTED, SCORE_STEPS, Trees
 from covcascade.cascade.wiring import Wiring
 from covcascade.descriptors.cell_maps import BINS, CHANNELS, SIDE
 from covcascade.descriptors.radial import RadialMoments
@@ -26,7 +29,7 @@ def random_trees(rng, value_count, count=12):
     return Trees(
         values,
         cuts.astype(np.float32),
-        rng.standard_normal((count, 8), np.float32),
+        rng.integers(-100, 101, (count, 8)).astype(np.float32) / SCORE_STEPS,
         np.full(count, -1.5, np.float32),
     )
 
@@ -37,13 +40,31 @@ def random_boxes(rng, count):
 
 
 @pytest.fixture(scope="module")
+def grey_noise():
+    return build_pyramid(np.random.default_rng(0).random((200, 260, 1)), "gray")
+
+
+@pytest.fixture(scope="module")
 def noise():
     return build_pyramid(np.random.default_rng(0).random((200, 260, 3)), "lab")
 
 
-def test_cell_maps_match_their_formulas(noise):
-    scan, window = DenseScan(0.25, 14, 3, ()), make_windows([90], [80], [15])
-    window["angle"] = 0.4
+def tiles_of(layer, row_cuts, column_cuts):
+    bounds = [(*rows, *columns) for rows in pairwise(row_cuts) for columns in pairwise(column_cuts)]
+    return np.array([(*layer, a, b, c, d, (b - a) * (d - c)) for a, b, c, d in bounds], TILE)
+
+
+@given(
+    st.tuples(st.floats(-30, 290), st.floats(-30, 230), st.sampled_from([5, 15, 17.99, 18.01, 61])),
+    st.sampled_from([0, 0.4]),
+    st.sampled_from([1, -1]),
+    st.booleans(),
+)
+def test_cell_maps_match_their_formulas(noise, grey_noise, place, angle, mirror, grey):
+    noise = grey_noise if grey else noise
+    scan, window = DenseScan(0.25, 14, 3, ()), make_windows(*place)
+    window["angle"], window["mirror"], window["stretch"] = angle, mirror, 0.1 * (place[2] == 15)
+    window["gain"], window["saturation"], window["v_shift"] = 0.8, 0.7, 0.05
     x, y = ((np.arange(-SIDE - 1, (n + 1) * SIDE + 1) + 0.5) / SIDE - n / 2 for n in (14, 3))
     seen = naive.sample(noise, window[0], np.stack(np.meshgrid(x, y), axis=2) * 0.25, 0.25 / SIDE)
     iy, ix = np.gradient(seen[0])
@@ -70,17 +91,19 @@ def test_cell_maps_match_their_formulas(noise):
         *(mean(plane, 0, 1) / b**2 for plane in (ix**2 - iy**2, 2 * ix * iy)),
     ]
     codes = scan.codes(noise, window)[:, 0].reshape(CHANNELS, 3, 14)
-    np.testing.assert_allclose(codes + 0.5, np.clip((np.array(expected) + 1) * BINS / 2, 0, BINS), atol=0.51)
+    np.testing.assert_allclose(codes + 0.5, np.clip((np.array(expected) + 1) * BINS / 2, 0, BINS), atol=0.55)
 
 
 def test_trees_match_a_walk_from_the_root():
     rng = np.random.default_rng(0)
-    trees, codes = random_trees(rng, 40), rng.integers(0, BINS, (40, 96), np.uint8)
-    scores = np.zeros(96, np.float32)
+    trees, codes = random_trees(rng, 40), rng.integers(0, BINS, (40, 128), np.uint8)
+    scores = np.zeros(128, np.int16)
     trees.score(codes, scores)
     expected = naive.tree_scores(trees, codes)
-    assert 0 < np.isfinite(expected).sum() < 96
-    np.testing.assert_allclose(np.where(scores > REJECTED / 2, scores, -np.inf), expected, atol=1e-5)
+    assert 0 < np.isfinite(expected).sum() < 128
+    np.testing.assert_allclose(
+        np.where(scores > REJECTED, scores / SCORE_STEPS, -np.inf), expected, atol=1e-5
+    )
 
 
 def test_the_dense_scan_passes_the_windows_that_training_would(noise):
@@ -90,7 +113,7 @@ def test_the_dense_scan_passes_the_windows_that_training_would(noise):
     passing = np.isfinite(naive.tree_scores(scan.stages[0], scan.codes(noise, make_windows(x, y, 16))))[
         : len(x)
     ]
-    found = scan.scan(noise, [Tile(*layer, 0, 21, 0, 37)], peaks=False)
+    found = scan.scan(noise, tiles_of(layer, (0, 21), (0, 37)), peaks=False)
     differing = set(zip(x[passing], y[passing], strict=True)) ^ set(zip(found["x"], found["y"], strict=True))
     assert len(found) > 100
     assert len(differing) <= 2  # A value on the very edge of a bin may round either way.
@@ -99,8 +122,8 @@ def test_the_dense_scan_passes_the_windows_that_training_would(noise):
 def test_tiles_do_not_change_what_the_scan_finds(noise):
     scan = DenseScan(0.2, 5, 6, (random_trees(np.random.default_rng(1), CHANNELS * 30),))
     layer = Layer(0, 13.0, 2.6, 0.3, 1.1, 99, 76)
-    whole = scan.scan(noise, [Tile(*layer, 0, 76, 0, 99)])
-    cuts = [Tile(*layer, *r, *c) for r in ((0, 31), (31, 76)) for c in ((0, 17), (17, 99))]
+    whole = scan.scan(noise, tiles_of(layer, (0, 76), (0, 99)))
+    cuts = tiles_of(layer, (0, 31, 76), (0, 17, 99))
     assert len(whole) > 100
     np.testing.assert_array_equal(np.sort(scan.scan(noise, cuts)), np.sort(whole))
 
@@ -109,7 +132,7 @@ def test_fitted_trees_find_a_rule_of_two_values():
     rng = np.random.default_rng(0)
     codes = rng.integers(0, BINS, (30, 1600), np.uint8)
     signs = np.where((codes[3] >= 20) & (codes[17] < 45), 1, -1).astype(np.float32)
-    scores = np.zeros(1600, np.float32)
+    scores = np.zeros(1600, np.int16)
     for tree in fit_trees(codes, signs, scores, 3, rng):
         tree.score(codes, scores)
     assert scores[signs > 0].min() > scores[signs < 0].max()

@@ -13,7 +13,6 @@ from scipy.linalg import eigvalsh
 import covcascade
 from covcascade import InputError
 from covcascade.cascade.grid import Layer, whole_picture
-from covcascade.cascade.svm import describe_windows
 from covcascade.descriptors.bank import Bank, Probe
 from covcascade.descriptors.catalogue import make_descriptor, region_descriptor
 from covcascade.descriptors.geodesic import in_whole_vectors, squared_distances
@@ -81,7 +80,7 @@ def test_a_cascades_moments_hardly_feel_contrast(name):
     windows = make_windows([40, 40], [40, 40], 25)
     windows["gain"][1] = 0.5
     pyramids = build_pyramid(np.random.default_rng(0).random((80, 80, 1)), "gray")
-    vectors = describe_windows(Bank([probe]), pyramids, windows)
+    vectors = Bank([probe]).vectors(pyramids, windows)
     assert_allclose(vectors[:, 1], vectors[:, 0], rtol=0.1, atol=1e-6)
 
 
