@@ -1,8 +1,9 @@
 """Spreading work over threads. The kernels release the GIL, so threads use every core."""
 
+import os
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sized
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Callable, Generator, Iterable, Sized
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -10,6 +11,11 @@ from covcascade.errors import InputError
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
+
+_idle_pools: dict[int, ThreadPoolExecutor] = {}
+"""By their number of threads. Starting threads takes as long as searching a small image."""
+if hasattr(os, "register_at_fork"):  # A forked process has none of the threads.
+    os.register_at_fork(after_in_child=_idle_pools.clear)
 
 
 @cache
@@ -30,23 +36,27 @@ def thread_count(jobs: int | None) -> int:
 
 def ordered_map(
     function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None
-) -> Iterator[Result]:
+) -> Generator[Result, None, None]:
     """Like `map`, on threads, with at most a few results waiting for each thread."""
     threads = thread_count(jobs)
     if threads == 1 or (isinstance(items, Sized) and len(items) < 2):
         yield from map(function, items)
         return
-    pool = ThreadPoolExecutor(threads)
+    pool = _idle_pools.pop(threads, None) or ThreadPoolExecutor(threads)
     waiting: deque[Future[Result]] = deque()
     try:
         for item in items:
             waiting.append(pool.submit(function, item))
             if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
+                yield waiting[0].result()
+                waiting.popleft()
         while waiting:
-            yield waiting.popleft().result()
+            yield waiting[0].result()
+            waiting.popleft()
     finally:
-        pool.shutdown(cancel_futures=True)
+        wait([future for future in waiting if not future.cancel()])
+        _idle_pools.clear()
+        _idle_pools[threads] = pool
 
 
 def spans(count: int, size: int) -> list[slice]:

@@ -25,7 +25,7 @@ from covcascade.records import require
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.training.recipes import RECIPES, train_detector
 from covcascade.training.run import Run
-from covcascade.training.settings import Settings, StageRule, settings_from
+from covcascade.training.settings import STAGE_OPTIONS, Settings, StageRule, settings_from
 
 TABLE, REPORT, RUNS = "runs.csv", "report.html", "runs"
 _AXES = ("recipe", "geometry", "color", "descriptor", "features")
@@ -102,11 +102,10 @@ def _variants(options: dict[str, Any]) -> dict[str, Settings]:
         # An option goes to the variants that have a use for it.
         if chosen["descriptor"] in DESCRIPTORS and not DESCRIPTORS[chosen["descriptor"]].has_order:
             chosen["order"] = None
-        settings = settings_from(chosen)
+        if chosen["recipe"] != "paper":
+            chosen |= dict.fromkeys(STAGE_OPTIONS)
         shown = [value for value in values if value != "paper" or len(grid["recipe"]) > 1]
-        variants[" ".join(shown)] = (
-            settings if settings.recipe == "paper" else replace(settings, stages=None, rule=None)
-        )
+        variants[" ".join(shown)] = settings_from(chosen)
     return variants
 
 

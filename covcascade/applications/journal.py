@@ -1,7 +1,6 @@
 """The finished pictures of a batch, kept on disk so that a stopped run can go on."""
 
 import hashlib
-import io
 import json
 import os
 import sqlite3
@@ -16,8 +15,9 @@ from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.io.inputs import Source
 from covcascade.io.results import ImageResult
+from covcascade.parallel import spans
 
-_COMMIT_SECONDS = 0.5
+_COMMIT_SECONDS, _ROWS_A_STATEMENT = 0.5, 300
 
 
 class Journal:
@@ -27,6 +27,8 @@ class Journal:
         self._database = database
         self._settings = hashlib.sha256(settings).hexdigest()
         self._committed = -np.inf
+        self._waiting: list[tuple[bytes, str, bytes]] = []
+        self._resumed = not self.is_empty()
 
     def key(self, source: Source, frame: int | None) -> bytes:
         """Take it before reading the picture, so that a file changed meanwhile is searched again."""
@@ -39,23 +41,35 @@ class Journal:
         return hashlib.sha256(ascii(identity).encode()).digest()
 
     def recall(self, key: bytes, source: Source, frame: int | None) -> ImageResult | None:
-        row = self._database.execute("SELECT facts, arrays FROM results WHERE key = ?", (key,)).fetchone()
-        if row is None:
+        query = "SELECT facts, objects FROM pictures WHERE key = ?"
+        row = self._resumed and self._database.execute(query, (key,)).fetchone()
+        if not row:
             return None
         height, width, class_names = json.loads(row[0])
-        arrays = io.BytesIO(row[1])
-        found = Detections(np.load(arrays), np.load(arrays), np.load(arrays), tuple(class_names))
+        objects = np.frombuffer(row[1], "<f8").reshape(-1, 6).astype(float)
+        found = Detections(objects[:, :4], objects[:, 4], objects[:, 5].astype(np.intp), tuple(class_names))
         return ImageResult(source.name, source.path, source.image_id, frame, height, width, found)
 
     def record(self, key: bytes, result: ImageResult) -> None:
-        found, arrays = result.detections, io.BytesIO()
-        for array in (found.boxes, found.scores, found.classes):
-            np.save(arrays, array)
-        facts = json.dumps([result.height, result.width, found.class_names])
-        self._database.execute("REPLACE INTO results VALUES (?, ?, ?)", (key, facts, arrays.getvalue()))
+        found = result.detections
+        objects = np.column_stack([found.boxes, found.scores, found.classes]).astype("<f8")
+        self._waiting.append(
+            (key, json.dumps([result.height, result.width, found.class_names]), objects.tobytes())
+        )
         if time.monotonic() - self._committed > _COMMIT_SECONDS:
-            self._database.commit()
-            self._committed = time.monotonic()
+            self.commit()
+
+    def commit(self) -> None:
+        """In one statement for many rows: each gives up the GIL, and must then wait for it."""
+        for part in spans(len(self._waiting), _ROWS_A_STATEMENT):
+            rows = self._waiting[part]
+            statement = "REPLACE INTO pictures VALUES " + ", ".join(["(?, ?, ?)"] * len(rows))
+            self._database.execute(statement, [value for row in rows for value in row])
+        self._database.commit()
+        self._waiting, self._committed = [], time.monotonic()
+
+    def is_empty(self) -> bool:
+        return self._database.execute("SELECT 1 FROM pictures LIMIT 1").fetchone() is None
 
 
 def journal_path(output: Path) -> Path:
@@ -70,12 +84,12 @@ def open_journal(output: Path, settings: bytes) -> Iterator[Journal]:
     path.parent.mkdir(parents=True, exist_ok=True)
     try:
         with closing(_connect(path)) as database:
+            journal = Journal(database, settings)
             try:
-                yield Journal(database, settings)
+                yield journal
             finally:
-                database.commit()
-                (empty,) = database.execute("SELECT NOT EXISTS (SELECT 1 FROM results)").fetchone()
-                if empty:
+                journal.commit()
+                if journal.is_empty():
                     database.close()
                     path.unlink(missing_ok=True)
     except sqlite3.Error as error:
@@ -86,7 +100,9 @@ def open_journal(output: Path, settings: bytes) -> Iterator[Journal]:
 def _connect(path: Path) -> sqlite3.Connection:
     database = sqlite3.connect(path)
     try:
-        database.execute("CREATE TABLE IF NOT EXISTS results (key BLOB PRIMARY KEY, facts TEXT, arrays BLOB)")
+        database.execute(
+            "CREATE TABLE IF NOT EXISTS pictures (key BLOB PRIMARY KEY, facts TEXT, objects BLOB)"
+        )
     except sqlite3.DatabaseError as error:
         database.close()
         if isinstance(error, sqlite3.OperationalError):

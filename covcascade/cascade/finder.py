@@ -44,7 +44,7 @@ class Finder(ABC):
     @property
     @abstractmethod
     def chosen_probes(self) -> list[Probe]:
-        """The patches that training chose."""
+        """The patches that boosting chose or, without a boosted stage, the fixed ones."""
 
     @abstractmethod
     def layers(self, search: Search, shapes: np.ndarray) -> list[Layer]:

@@ -78,7 +78,7 @@ def _near(box: np.ndarray, index: tuple, out: np.ndarray) -> int:
     keys, order = index
     own, count = _octave(box), 0
     reach_x, reach_y = (box[2] - box[0]) / 4, (box[3] - box[1]) / 4
-    for octave in range(max(own - 2, 0), own + 3):
+    for octave in range(max(own - 2, keys[0] >> 2 * _BITS), min(own + 2, keys[-1] >> 2 * _BITS) + 1):
         for band in range(_place(box[1] - reach_y, octave), _place(box[3] + reach_y, octave) + 1):
             row = (octave << _BITS | band) << _BITS
             first, last = row | _place(box[0] - reach_x, octave), row | _place(box[2] + reach_x, octave)

@@ -18,7 +18,7 @@ from covcascade.parallel import ordered_map, spans, thread_count
 from covcascade.records import record, require
 
 PER_OCTAVE = 3
-_WORTH_A_LOOK = -2.0
+_WORTH_A_LOOK = -1.0
 """Windows with lower log odds get no second look."""
 _BUNDLE = 100_000
 

@@ -1,5 +1,7 @@
 """Running a command so that a failure is one line on standard error and a non-zero exit."""
 
+import atexit
+import gc
 import io
 import signal
 import sys
@@ -19,6 +21,9 @@ def new_app() -> typer.Typer:
 def run_app(app: typer.Typer, name: str | None = None) -> None:
     # A job scheduler's request to stop unwinds like Ctrl-C, so that no half-written draft is left.
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))
+    # Numba makes a great many lasting objects, which the collector would search again and again.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

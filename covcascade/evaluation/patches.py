@@ -1,4 +1,4 @@
-"""A model's chosen patches, drawn on its mean object."""
+"""A model's patches, drawn on its mean object."""
 
 import numpy as np
 from PIL import Image, ImageDraw
@@ -8,9 +8,7 @@ from covcascade.drawing import PALETTE
 from covcascade.imaging.portrait import portrait_view
 from covcascade.imaging.views import View
 
-CAPTION = (
-    "The mean object; the first patches chosen; and, in orange, how many of all the patches cover each place."
-)
+CAPTION = "The mean object; the model's first patches; and, in orange, how many of them all cover each place."
 _SIDE, _GAP, _OVERSAMPLING = 256, 6, 2
 
 

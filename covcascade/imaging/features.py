@@ -30,6 +30,7 @@ def feature_set(name: str, color: str) -> tuple[str, ...]:
     return {
         "derivatives": ("abs_ix", "abs_iy", "gradient", "abs_ixx", "abs_iyy", "angle"),
         "appearance": ("abs_ix", "abs_iy", *(("c0", "ix", "iy") if color == "gray" else channels), "angle"),
+        "full": ("abs_ix", "abs_iy", *channels, "ix", "iy", "angle"),
         "color": channels,
         "gradients": gradients,
         "shape": shape,
@@ -38,7 +39,16 @@ def feature_set(name: str, color: str) -> tuple[str, ...]:
     }[name]
 
 
-FEATURE_SETS = ("derivatives", "appearance", "color", "gradients", "shape", "anisotropic", "isotropic")
+FEATURE_SETS = (
+    "derivatives",
+    "appearance",
+    "full",
+    "color",
+    "gradients",
+    "shape",
+    "anisotropic",
+    "isotropic",
+)
 
 
 def feature_flags(features: Iterable[str], color: str, spectral: bool) -> int:

@@ -127,7 +127,7 @@ class Integrator:
         flags = feature_flags(self._features, pyramids.color, view.spectral)
         buffers = (
             room.floats("frame", FRAME_ROWS, WIDTH),
-            room.floats("samples", *view.offsets.shape[:2], 3, WIDTH),
+            room.floats("samples", CELL + 2, view.offsets.shape[1], 3, WIDTH),
             room.floats("planes", (_FEATURE_COUNT + self._monomials.shape[2]) * _PLANE),
         )
         plan = (view.offsets.reshape(-1, 2), view.step, flags, self._monomials, self._pairs)
@@ -162,23 +162,28 @@ def _read_tables(tables: np.ndarray, lookup: tuple, out: np.ndarray) -> None:
 
 
 @inline
-def _sample_view(source: tuple, frame: np.ndarray, offsets: np.ndarray, samples: np.ndarray) -> None:
+def _sample_band(source: tuple, frame: np.ndarray, offsets: np.ndarray, samples: np.ndarray) -> None:
+    """Sample some rows of a view into the end of `samples`, whose last two rows first move to its top."""
+    down = samples.size // len(samples)
+    for at in range(0, 2 * down, WIDTH):
+        store(samples, at, load(samples, at + CELL * down))
+    start = samples.size - 3 * len(offsets) * WIDTH
     dx, dy = scratch(RUN, splat(0)), scratch(RUN, splat(0))
     for first in range(0, len(offsets), RUN):
         count = min(RUN, len(offsets) - first)
         for k in range(count):
             dx[k], dy[k] = splat(offsets[first + k, 0]), splat(offsets[first + k, 1])
-        sample(source, frame, dx, dy, count, samples, 3 * first * WIDTH)
+        sample(source, frame, dx, dy, count, samples, start + 3 * first * WIDTH)
 
 
 @inline
 def _cell_planes(
-    samples: np.ndarray, row: int, column: int, flags: int, monomials: np.ndarray, planes: np.ndarray
+    samples: np.ndarray, column: int, flags: int, monomials: np.ndarray, planes: np.ndarray
 ) -> None:
     right = 3 * WIDTH
     down = samples.shape[1] * right
     for pixel in range(_CELL_AREA):
-        at = (row * CELL + pixel // CELL + 1) * down + (column * CELL + pixel % CELL + 1) * right
+        at = (pixel // CELL + 1) * down + (column * CELL + pixel % CELL + 1) * right
         pixel_features(samples, at, (right, down, WIDTH), flags, planes, pixel * WIDTH, _PLANE)
     for index in range(len(monomials)):
         for pixel in range(_CELL_AREA):
@@ -215,19 +220,21 @@ def _integrate(
 ) -> None:
     offsets, step, flags, monomials, pairs = plan
     frame, samples, planes = buffers
-    rows, columns = monomials.shape[0], monomials.shape[1]
+    rows, columns, across = monomials.shape[0], monomials.shape[1], samples.shape[1]
     right = len(pairs) * WIDTH
     down = (columns + 1) * right
     for first in range(0, len(windows), WIDTH):
         load_frame(source[1], windows, first, step, frame)
-        _sample_view(source, frame, offsets, samples)
+        _sample_band(source, frame, offsets[: 2 * across], samples)
         table = tables[first // WIDTH % len(tables)]
         for k in range(0, down, WIDTH):
             store(table, k, splat(0))
         for row in range(rows):
+            top = (row * CELL + 2) * across
+            _sample_band(source, frame, offsets[top : top + CELL * across], samples)
             for k in range(0, right, WIDTH):
                 store(table, (row + 1) * down + k, splat(0))
             for column in range(columns):
-                _cell_planes(samples, row, column, flags, monomials[row, column], planes)
+                _cell_planes(samples, column, flags, monomials[row, column], planes)
                 _add_cell(planes, pairs, table, (row + 1) * down + (column + 1) * right, down)
         _read(table, lookup, out, first)

@@ -31,6 +31,7 @@ _NEUTRAL = {
     "gain": 1,  # Contrast about mid-grey.
     "lift": 0,
     "saturation": 1,
+    "hue": 0,  # A turn of the two colour differences.
     "u_shift": 0,
     "v_shift": 0,
     "picture": 0,
@@ -39,10 +40,10 @@ _NEUTRAL = {
 }
 WINDOW = np.dtype([(name, np.int32 if name in ("picture", "label") else np.float32) for name in _NEUTRAL])
 _PLAIN = np.array([tuple(_NEUTRAL.values())], WINDOW)
-FRAME_ROWS = 15
+FRAME_ROWS = 16
 """A frame is a (FRAME_ROWS, WIDTH) float32 array. It places offsets in an octave, and tints what is there."""
 X, Y, X_PER_DX, X_PER_DY, Y_PER_DX, Y_PER_DY, LAST_COLUMN, LAST_ROW, START_HIGH, START_LOW = range(10)
-_GAIN, _LIFT, _SATURATION, _U_SHIFT, _V_SHIFT = range(10, FRAME_ROWS)
+_GAIN, _LIFT, _CHROMA_COS, _CHROMA_SIN, _U_SHIFT, _V_SHIFT = range(10, FRAME_ROWS)
 RUN = 32
 """The most points that one call of `sample` takes."""
 _PAIRS, _CORNERS = 2 * RUN, 4 * RUN
@@ -103,6 +104,11 @@ def octave_for(step: float) -> int:
 
 
 @inline
+def _cos_sin(angle: float) -> tuple[float, float]:
+    return (math.cos(angle), math.sin(angle)) if angle else (1.0, 0.0)
+
+
+@inline
 def load_frame(octaves: np.ndarray, windows: np.ndarray, first: int, step: float, frame: np.ndarray) -> None:
     """Write what `sample` needs to know of WIDTH windows. Past the end, the last window repeats.
 
@@ -112,7 +118,7 @@ def load_frame(octaves: np.ndarray, windows: np.ndarray, first: int, step: float
         window, own = windows[min(first + lane, len(windows) - 1)], frame[:, lane]
         octave = octaves[window.picture, octave_for(window.size * step)]
         scale = 1 / (1 << octave[3])
-        cos, sin = (math.cos(window.angle), math.sin(window.angle)) if window.angle else (1.0, 0.0)
+        cos, sin = _cos_sin(window.angle)
         widening = math.exp(window.stretch) if window.stretch else 1.0
         across, down = window.size * scale * widening, window.size * scale / widening
         own[X], own[Y] = window.x * scale - 0.5, window.y * scale - 0.5
@@ -121,7 +127,9 @@ def load_frame(octaves: np.ndarray, windows: np.ndarray, first: int, step: float
         own[LAST_COLUMN], own[LAST_ROW] = octave[1] - 1, octave[2] - 1
         own[START_HIGH], own[START_LOW] = octave[0] >> 16, octave[0] & 0xFFFF  # float32 holds only 24 bits.
         own[_GAIN], own[_LIFT] = window.gain / INTENSITY_STEPS, window.lift + 0.5 - window.gain / 2
-        own[_SATURATION] = window.saturation / CHROMA_STEPS
+        cos, sin = _cos_sin(window.hue)
+        own[_CHROMA_COS] = window.saturation / CHROMA_STEPS * cos
+        own[_CHROMA_SIN] = window.saturation / CHROMA_STEPS * sin
         own[_U_SHIFT], own[_V_SHIFT] = window.u_shift, window.v_shift
 
 
@@ -138,11 +146,11 @@ def tinted_intensity(frame: np.ndarray, steps: Lanes) -> Lanes:
 
 @inline
 def tinted_chroma(frame: np.ndarray, u: Lanes, v: Lanes) -> tuple[Lanes, Lanes]:
-    saturation = load(frame, _SATURATION * WIDTH)
-    return (
-        (u - CHROMA_ZERO) * saturation + load(frame, _U_SHIFT * WIDTH),
-        (v - CHROMA_ZERO) * saturation + load(frame, _V_SHIFT * WIDTH),
-    )
+    cos, sin = load(frame, _CHROMA_COS * WIDTH), load(frame, _CHROMA_SIN * WIDTH)
+    u, v = u - CHROMA_ZERO, v - CHROMA_ZERO
+    return load(frame, _U_SHIFT * WIDTH) + u * cos - v * sin, load(
+        frame, _V_SHIFT * WIDTH
+    ) + v * cos + u * sin
 
 
 @inline

@@ -67,11 +67,16 @@ def read_image(
         )
 
 
-def read_frames(path: str | Path) -> Iterator[np.ndarray]:
-    """Each picture of a TIFF stack, one at a time. Other images give one picture."""
+def numbered_frames(path: str | Path) -> Iterator[tuple[int | None, np.ndarray]]:
+    """Each picture of a TIFF stack with its index, one at a time. Other images give one, with None."""
     with _opened(path) as picture:
         for frame in range(picture.frame_count):
-            yield _pixels(picture, frame, picture.orientation)
+            yield frame if picture.frame_count > 1 else None, _pixels(picture, frame, picture.orientation)
+
+
+def read_frames(path: str | Path) -> Iterator[np.ndarray]:
+    """Each picture of a TIFF stack, one at a time. Other images give one picture."""
+    return (pixels for _, pixels in numbered_frames(path))
 
 
 def read_masks(path: str | Path) -> Iterator[np.ndarray]:

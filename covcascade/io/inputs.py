@@ -16,7 +16,7 @@ from covcascade.io.files import (
     list_files,
     suffix_of,
 )
-from covcascade.io.images import frame_count, read_frames
+from covcascade.io.images import numbered_frames
 from covcascade.io.video import read_video
 
 
@@ -42,10 +42,8 @@ class Source:
             yield self.frame, self.load()
         elif self.is_video:
             yield from enumerate(read_video(self.path))
-        elif frame_count(self.path) > 1:
-            yield from enumerate(read_frames(self.path))
         else:
-            yield None, next(read_frames(self.path))
+            yield from numbered_frames(self.path)
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,7 @@ from covcascade.imaging.pyramid import Pyramids
 from covcascade.training.corpus import Corpus
 
 _LEAN, _WOBBLE = 0.08, 0.15
+_RECOLOURED = 0.15
 
 
 def jittered(
@@ -27,6 +28,8 @@ def jittered(
 class Augmentation:
     turns: bool
     """Whether objects come at any angle."""
+    any_hue: bool
+    """Whether objects come in any colour."""
     invert: bool
     crops: bool
 
@@ -66,6 +69,8 @@ class Augmentation:
         coloured = rng.random(count) > 0.08  # So that a colour model copes with grey images.
         result["saturation"] = coloured * gain * np.exp(rng.normal(0, 0.25, count))
         result["u_shift"], result["v_shift"] = coloured * rng.normal(0, 0.025, (2, count))
+        if self.any_hue:
+            result["hue"] = (rng.random(count) < _RECOLOURED) * rng.uniform(-np.pi, np.pi, count)
         return result
 
 

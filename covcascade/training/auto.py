@@ -7,28 +7,28 @@ from typing import cast
 
 import numpy as np
 
-from covcascade.cascade.network import Network
 from covcascade.cascade.refining import RefiningCascade
 from covcascade.records import require
 from covcascade.training import dense
 from covcascade.training.augment import Augmentation
 from covcascade.training.corpus import Corpus
-from covcascade.training.last_stage import fit_network
+from covcascade.training.last_stage import Networks, fit_network
 from covcascade.training.layout import network_probes
 from covcascade.training.lessons import Syllabus
 from covcascade.training.run import Run
 from covcascade.training.screening import fit_screen
+from covcascade.training.threshold import Trained
 
-_BATCHES, _BATCHES_AN_OBJECT, _FEWEST_BATCHES = 9000, 5, 2000
+_BATCHES, _BATCHES_AN_OBJECT, _FEWEST_BATCHES = 8000, 5, 2000
 """The most steps for the network; with few objects, many steps only learn them by heart."""
 _CANDIDATE_WINDOWS = 30_000_000
 _FULL_EFFORT_SECONDS = 50
 
 
-def train_auto(corpus: Corpus, augmentation: Augmentation, run: Run) -> RefiningCascade:
+def train_auto(corpus: Corpus, augmentation: Augmentation, run: Run) -> Trained:
     """With no time budget the amount of work is fixed, so the machine's load cannot change the model."""
     settings = run.settings
-    require(not (settings.rule or settings.stages), "stage counts and rates are options of --recipe paper")
+
     effort = float(np.clip((settings.time or math.inf) / _FULL_EFFORT_SECONDS, 0.05, 1))
     scan = dense.empty_scan(corpus)
     for _ in dense.STAGES:
@@ -39,14 +39,17 @@ def train_auto(corpus: Corpus, augmentation: Augmentation, run: Run) -> Refining
     require(scan.stages, "the images hold no background to learn from: add background images")
     screen = run.step(partial(fit_screen, corpus, augmentation, scan, effort, run=run))
 
-    def last_stage(rng: np.random.Generator) -> Network:
+    def last_stage(rng: np.random.Generator) -> Networks:
         candidates = dense.survivors(
-            corpus, augmentation, scan, rng, run, _CANDIDATE_WINDOWS * effort, peaks=True
+            corpus.whole(), augmentation, scan, rng, run, _CANDIDATE_WINDOWS * effort, peaks=True
         )
         syllabus = Syllabus(corpus, augmentation, candidates)
         fixed = min(_FEWEST_BATCHES + _BATCHES_AN_OBJECT * len(corpus.objects), _BATCHES)
         batches = fixed * max((settings.time or 0) / _FULL_EFFORT_SECONDS, 1)
         return fit_network(corpus, network_probes(corpus, settings), syllabus, batches, rng, run)
 
-    network = cast(Network, run.step(last_stage))
-    return RefiningCascade(corpus.aspect, scan, (screen,) if screen else (), network, augmentation.orients)
+    networks = cast(Networks, run.step(last_stage))
+    final = RefiningCascade(
+        corpus.aspect, scan, (screen,) if screen else (), networks.final, augmentation.orients
+    )
+    return Trained(final, dataclasses.replace(final, network=networks.rehearsal))

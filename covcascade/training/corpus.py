@@ -2,7 +2,7 @@
 
 import zlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -51,6 +51,10 @@ class Corpus:
     @cached_property
     def object_windows(self) -> np.ndarray:
         return windows_on(self.objects.boxes, self.objects.pictures)
+
+    def whole(self) -> "Corpus":
+        """With nothing held back."""
+        return replace(self, held_from=np.full(len(self.held_from), np.inf))
 
     def searches(self) -> list[Search]:
         """A scan of each picture that is not wholly held back."""

@@ -2,19 +2,19 @@
 
 import itertools
 import math
-from collections.abc import Iterator
+from contextlib import closing
 
 import numpy as np
 
-from covcascade.cascade.network import CLASSES, Network
-from covcascade.cascade.wiring import Wiring
-from covcascade.descriptors.bank import CHUNK, Bank, Probe
-from covcascade.imaging.pyramid import Pyramids
-from covcascade.parallel import ordered_map, spans, thread_count
-from covcascade.simd import WIDTH, aligned, kernel, load, padded, store, workspace
-from covcascade.simd.linear import standardise
+from covcascade.cascade.network import CLASSES, Network, NetworkLayer
+from covcascade.cascade.wiring import Weights, Wiring
+from covcascade.descriptors.bank import CHUNK, Probe
+from covcascade.parallel import thread_count
+from covcascade.records import record
+from covcascade.simd import padded
 from covcascade.training.corpus import Corpus
-from covcascade.training.lessons import Lesson, Syllabus
+from covcascade.training.feed import Feed
+from covcascade.training.lessons import Syllabus
 from covcascade.training.perceptron import Perceptron
 from covcascade.training.run import Run
 
@@ -24,11 +24,19 @@ _SHORT = 16
 _RATE = 1.5e-3
 _DECAY_OBJECTS = 1500
 """Weights decay at this over the number of objects, because a few are soon learnt by heart."""
-_PATCH_DROPOUT, _PROBE_DROPOUT, _CROSSTALK = 0.1, 0.2, 0.2
 _BATCHES_A_ROUND = 100
 _MOST_THREADS = 4
 """One thread learns, and more than these cannot keep it busier."""
 _DEADLINE = 0.92
+_RELEASE = 0.65
+"""The part of the steps after which the held-back data joins in."""
+
+
+@record
+class Networks:
+    rehearsal: Network
+    """As it was before it saw the held-back data, which can therefore measure it."""
+    final: Network
 
 
 def fit_network(
@@ -38,82 +46,77 @@ def fit_network(
     batches: float,
     rng: np.random.Generator,
     run: Run,
-) -> Network:
+) -> Networks:
     """Learn for `batches` steps, or until the run's time is nearly spent."""
-    encoded = list(itertools.takewhile(lambda probe: probe.descriptor.length > _SHORT, probes))
-    wiring = Wiring(probes, [_CODE] * len(encoded), (*_HIDDEN, padded(CLASSES + len(corpus.class_names))))
-    feed = _Feed(
-        corpus.pyramids, probes, len(encoded), wiring.rows, min(thread_count(run.jobs), _MOST_THREADS)
-    )
-    feed.measure(syllabus.draw(rng, 8 * CHUNK).windows)
-    perceptron = Perceptron(wiring, CHUNK, rng)
-    decay = float(np.clip(_DECAY_OBJECTS / len(corpus.objects), 0.2, 2.2))
-    step, done, began = 0, 0.0, min(run.spent, _DEADLINE - 0.2)
-    while done < 1:
-        for lesson, inputs in feed.batches(syllabus.draw(rng, _BATCHES_A_ROUND * CHUNK), rng):
-            step += 1
-            # However short the time, enough steps are taken for a network that works.
-            by_clock = min((run.spent - began) / (_DEADLINE - began), step / _BATCHES_A_ROUND)
-            before, done = done, max(step / batches, by_clock)
-            if done >= 1:
-                break
-            rate = _RATE * min(step / 50, 1) * min(1.0, 1.3 * (1 - done))
-            perceptron.learn(syllabus.errors(lesson, perceptron.forward(inputs)), rate, decay)
-            if math.floor(4 * done) > math.floor(4 * before):
-                run.say(f"Last stage: {math.floor(4 * done) / 4:.0%} done")
-    run.say(f"Last stage: the network has learnt from {step * CHUNK:,} windows")
-    frozen = tuple(layer.frozen() for layer in perceptron.layers)
-    encoders, layers = frozen[: len(encoded)], frozen[len(encoded) :]
-    return Network(probes, feed.centre, feed.scale, encoders, layers, len(corpus.class_names))
+    fit = _Fit(corpus, probes, syllabus, batches, rng, run)
+    fit.learn_until(_RELEASE - 0.1)
+    rehearsal = fit.network(fit.learn_until(_RELEASE, averaged=True))
+    syllabus.release_held()
+    final = fit.network(fit.learn_until(1))
+    run.say(f"Last stage: the network has learnt from {fit.step * CHUNK:,} windows")
+    return Networks(rehearsal, final)
 
 
-class _Feed:
-    """Describes batches on other threads while the network learns from the last one."""
-
+class _Fit:
     def __init__(
-        self, pyramids: Pyramids, probes: tuple[Probe, ...], encoded: int, rows: int, threads: int
+        self,
+        corpus: Corpus,
+        probes: tuple[Probe, ...],
+        syllabus: Syllabus,
+        batches: float,
+        rng: np.random.Generator,
+        run: Run,
     ) -> None:
-        self._pyramids, self._bank, self._threads = pyramids, Bank(probes), threads
-        self._buffers = [aligned((rows, CHUNK)) for _ in range(2 * threads + 3)]
-        counts = [len(probe.patches) for probe in probes]
-        self._probe_of_patch = np.repeat(np.arange(len(probes)), counts)
-        lengths = np.repeat([probe.descriptor.length for probe in probes], counts)
-        self._patch_of_row = np.repeat(np.arange(len(lengths)), lengths)
-        self._probe_dropout = np.float32(_PROBE_DROPOUT) * (np.arange(len(probes)) < encoded)[:, None]
-
-    def measure(self, windows: np.ndarray) -> None:
-        """Find the centre and scale that standardise each descriptor value."""
-        seen = self._bank.vectors(self._pyramids, windows)
-        self.centre, self.scale = seen.mean(axis=1), 1 / (seen.std(axis=1) + 1e-4)
-
-    def batches(self, lesson: Lesson, rng: np.random.Generator) -> Iterator[tuple[Lesson, np.ndarray]]:
-        parts = [lesson.part(part) for part in spans(len(lesson.windows), CHUNK)]
-        jobs = zip(parts, itertools.cycle(self._buffers), rng.spawn(len(parts)), strict=False)
-        return ordered_map(lambda job: self._noisy_inputs(*job), jobs, self._threads)
-
-    def _noisy_inputs(
-        self, lesson: Lesson, inputs: np.ndarray, rng: np.random.Generator
-    ) -> tuple[Lesson, np.ndarray]:
-        """With patches and whole probes dropped, and a little of another window mixed in."""
-        with workspace() as room:
-            self._bank.describe(self._pyramids, lesson.windows, inputs, room)
-        standardise(inputs, self.centre, self.scale)
-        probes = (rng.random((len(self._probe_dropout), CHUNK), np.float32) >= self._probe_dropout) / (
-            1 - self._probe_dropout
+        self._probes, self._syllabus, self._batches, self._rng, self._run = (
+            probes,
+            syllabus,
+            batches,
+            rng,
+            run,
         )
-        patches = rng.random((len(self._probe_of_patch), CHUNK), np.float32) >= _PATCH_DROPOUT
-        gains = (probes / np.float32(1 - _PATCH_DROPOUT))[self._probe_of_patch] * patches
-        _perturb(inputs, self._patch_of_row, gains, rng.standard_normal(CHUNK, np.float32) * _CROSSTALK)
-        return lesson, inputs
+        self._classes = len(corpus.class_names)
+        self._encoded = len(list(itertools.takewhile(lambda probe: probe.descriptor.length > _SHORT, probes)))
+        wiring = Wiring(probes, [_CODE] * self._encoded, (*_HIDDEN, padded(CLASSES + self._classes)))
+        threads = min(thread_count(run.jobs), _MOST_THREADS)
+        self._feed = Feed(corpus.pyramids, probes, self._encoded, wiring.rows, threads)
+        self._feed.measure(syllabus.draw(rng, 8 * CHUNK).windows)
+        self._perceptron = Perceptron(wiring, CHUNK, rng)
+        self._decay = float(np.clip(_DECAY_OBJECTS / len(corpus.objects), 0.2, 1.4))
+        self.step, self._done, self._began = 0, 0.0, min(run.spent, _DEADLINE - 0.2)
 
+    def learn_until(self, part: float, averaged: bool = False) -> list[Weights]:
+        """The weights when that part of the work is done, or their mean on the way there.
 
-@kernel
-def _perturb(inputs: np.ndarray, patch_of_row: np.ndarray, gains: np.ndarray, crosstalk: np.ndarray) -> None:
-    count = len(crosstalk)
-    for row in range(len(patch_of_row)):
-        other = load(inputs, (row + 1) * count - WIDTH)
-        for n in range(0, count, WIDTH):
-            own = load(inputs, row * count + n)
-            mixed = own + other * load(crosstalk, n)
-            store(inputs, row * count + n, mixed * load(gains, patch_of_row[row] * count + n))
-            other = own
+        The mean is as steady as weights become when the rate has fallen to 0.
+        """
+        latest = [layer.arrays for layer in self._perceptron.layers]
+        means, count = [(weights.copy(), bias.copy()) for weights, bias in latest], 1
+        while self._done < part:
+            drawn = self._syllabus.draw(self._rng, _BATCHES_A_ROUND * CHUNK)
+            with closing(self._feed.batches(drawn, self._rng)) as batches:
+                for lesson, inputs in batches:
+                    errors = self._syllabus.errors(lesson, self._perceptron.forward(inputs))
+                    self._perceptron.learn(errors, self._next_rate(), self._decay)
+                    if averaged and self.step % 8 == 0:
+                        count += 1
+                        for mean, now in zip(itertools.chain(*means), itertools.chain(*latest), strict=True):
+                            mean += (now - mean) / count
+                    if self._done >= part:
+                        break
+        return means if averaged else latest
+
+    def _next_rate(self) -> float:
+        self.step += 1
+        # However short the time, enough steps are taken for a network that works.
+        by_clock = min(
+            (self._run.spent - self._began) / (_DEADLINE - self._began), self.step / _BATCHES_A_ROUND
+        )
+        before, self._done = self._done, min(max(self.step / self._batches, by_clock), 1)
+        if math.floor(4 * before) < math.floor(4 * self._done) < 4:
+            self._run.say(f"Last stage: {math.floor(4 * self._done) / 4:.0%} done")
+        return _RATE * min(self.step / 50, 1) * min(1.0, 1.3 * (1 - self._done))
+
+    def network(self, weights: list[Weights]) -> Network:
+        frozen = tuple(NetworkLayer(matrix.astype(np.float16), bias.copy()) for matrix, bias in weights)
+        encoders, layers = frozen[: self._encoded], frozen[self._encoded :]
+        return Network(self._probes, self._feed.centre, self._feed.scale, encoders, layers, self._classes)

@@ -10,14 +10,17 @@ from covcascade.descriptors.catalogue import make_descriptor
 from covcascade.descriptors.covariance import Covariance
 from covcascade.descriptors.radial import RadialMoments
 from covcascade.imaging.features import feature_set
-from covcascade.imaging.views import View
+from covcascade.imaging.views import CELL, View
 from covcascade.training.corpus import Corpus
 from covcascade.training.logitboost import Option
 from covcascade.training.settings import Settings
 from covcascade.training.views import CROP_EXTENT, view_for
 
-_STRAIGHT_VIEW, _OTHER_VIEW, _CONTEXT_VIEW = (10, 1.6), (6, 1.4), (4, 3.0)
-"""Cells along a side, and the extent in sizes of the object."""
+_EXTENT, _CONTEXT_EXTENT = 1.4, 3.0
+"""In sizes of the object."""
+_FEWEST_CELLS, _MOST_CELLS, _OTHER_CELLS, _CONTEXT_CELLS = 8, 12, 6, 4
+"""Along a view's side."""
+_SAMPLES_A_PIXEL = 1.4
 
 
 def tiling(view: View, columns: int, rows: int, step: tuple[int, int] | None = None) -> np.ndarray:
@@ -50,9 +53,15 @@ def _view(corpus: Corpus, geometry: str, cells: int, extent: float) -> View:
     return view_for(geometry, corpus.aspect, cells, CROP_EXTENT if corpus.crops else extent, spectral=True)
 
 
-def _main_descriptor(color: str, settings: Settings) -> Descriptor:
+def _straight_cells(corpus: Corpus) -> int:
+    """Small objects have too few pixels to repay a fine view."""
+    pixels = float(np.median(corpus.object_windows["size"])) * _EXTENT
+    return min(max(2 * round(pixels * _SAMPLES_A_PIXEL / CELL / 2), _FEWEST_CELLS), _MOST_CELLS)
+
+
+def _main_descriptor(color: str, settings: Settings, usual_features: str) -> Descriptor:
     name = settings.descriptor or "covariance"
-    features = settings.features or ("appearance" if name == "covariance" else None)
+    features = settings.features or (usual_features if name == "covariance" else None)
     descriptor = make_descriptor(name, color, features, settings.order)
     if isinstance(descriptor, Covariance):
         return dataclasses.replace(descriptor, with_means=True, rough=True)
@@ -61,10 +70,10 @@ def _main_descriptor(color: str, settings: Settings) -> Descriptor:
 
 def booster_options(corpus: Corpus, settings: Settings) -> list[Option]:
     """Straight and polar covariance and moment learners, unless the user has named one kind."""
-    descriptors = [_main_descriptor(corpus.pyramids.color, settings)]
+    descriptors = [_main_descriptor(corpus.pyramids.color, settings, "appearance")]
     if not settings.descriptor:
         descriptors.append(RadialMoments(descriptors[0].features, order=1, first_order=0))
-    views = [_view(corpus, geometry, 4, 1.4) for geometry in _geometries(settings)]
+    views = [_view(corpus, geometry, 4, _EXTENT) for geometry in _geometries(settings)]
     return [(view, descriptor) for view in views for descriptor in descriptors]
 
 
@@ -72,13 +81,13 @@ def network_probes(corpus: Corpus, settings: Settings) -> tuple[Probe, ...]:
     """The main descriptor of 2×2 cells and some larger patches, then the features' means in each cell."""
     color = corpus.pyramids.color
     views = [
-        _view(corpus, geometry, *(_STRAIGHT_VIEW if geometry == "straight" else _OTHER_VIEW))
+        _view(corpus, geometry, _straight_cells(corpus) if geometry == "straight" else _OTHER_CELLS, _EXTENT)
         for geometry in _geometries(settings)
     ]
     larger = [tiling(view, view.columns, 1) if view.wraps else tiling(view, 4, 4, (3, 3)) for view in views]
     if not corpus.crops:
-        views.append(_view(corpus, _geometries(settings)[0], *_CONTEXT_VIEW))
-    main = _main_descriptor(color, settings)
+        views.append(_view(corpus, _geometries(settings)[0], _CONTEXT_CELLS, _CONTEXT_EXTENT))
+    main = _main_descriptor(color, settings, "full")
     means = RadialMoments(
         (*feature_set("color", color), "ix", "iy", "abs_ix", "abs_iy"), order=0, first_order=0
     )

@@ -21,6 +21,7 @@ _NEAR, _ON = 0.3, 0.65
 _BOX_WEIGHT = 0.3
 _EASIEST, _HARDEST = 0.02, 0.25
 """The bounds on how often a candidate is drawn, beside others."""
+_UNTRIED = _HARDEST / 2
 _STRETCH, _WIDEST_JITTER = 0.06, 0.3
 _DOUBT = 0.5
 """Background that looks just like an object is often an unlabelled one, so it counts this much less."""
@@ -47,14 +48,22 @@ class Syllabus:
     """Draws windows around the objects, and from the scan's candidates by how much they mislead."""
 
     def __init__(self, corpus: Corpus, augmentation: Augmentation, candidates: np.ndarray) -> None:
-        self._corpus, self._augmentation = corpus, augmentation
+        self._corpus, self._augmentation = corpus.whole(), augmentation
         # The best window for each object, so that an unusual shape does not count as a poor fit.
         objects = corpus.all_objects
         ideal = boxes_of(windows_on(objects.boxes), corpus.aspect)
         self._ideal = Boxes(ideal, objects.pictures, np.arange(len(objects)))
-        usable = self._lesson(candidates, np.full(len(candidates), -1)).score_weight > 0
-        self._candidates = join_windows([candidates[usable], corpus.object_windows])
-        self._hardness = np.full(len(self._candidates), _HARDEST / 2)
+        self._candidates = join_windows([candidates[self._usable(candidates)], self._corpus.object_windows])
+        self._corpus = corpus
+        self._hardness = np.where(self._usable(self._candidates), _UNTRIED, 0)
+
+    def release_held(self) -> None:
+        """From now on, draw also from the part of the corpus that was held back."""
+        self._corpus = self._corpus.whole()
+        self._hardness[self._hardness == 0] = _UNTRIED
+
+    def _usable(self, windows: np.ndarray) -> np.ndarray:
+        return self._lesson(windows, np.full(len(windows), -1)).score_weight > 0
 
     def draw(self, rng: np.random.Generator, count: int) -> Lesson:
         corpus, on_objects = self._corpus, round(count * _OBJECT_SHARE)

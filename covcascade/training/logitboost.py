@@ -72,7 +72,7 @@ def fit_stage(
         state = _start_round(signs, scores, rng)
         learners.append(_best_learner(integrals, state, rule.candidates, len(learners), rng, run.jobs))
         scores = scores + learners[-1].outputs
-        running = scores + windows["lead"]
+        running = scores + windows["score"]
         positive = float(np.quantile(running[:half], 1 - rule.min_detection_rate, method="lower"))
         negative = float(np.quantile(running[half:], rule.min_rejection_rate, method="higher"))
         apart = (np.tanh(positive) - np.tanh(negative)) / 2 >= rule.margin and positive > negative

@@ -15,6 +15,7 @@ from covcascade.training.logitboost import fit_stage
 from covcascade.training.mining import Miner
 from covcascade.training.run import NoStage, Run
 from covcascade.training.settings import StageRule
+from covcascade.training.threshold import Trained
 from covcascade.training.views import CROP_EXTENT, view_for
 
 STAGES = 18
@@ -22,7 +23,7 @@ _SAMPLES, _FEWEST_NEGATIVES = 5000, 50
 _CELLS, _EXTENT = 7, 1.5
 
 
-def train_paper(corpus: Corpus, augmentation: Augmentation, run: Run) -> SlidingCascade:
+def train_paper(corpus: Corpus, augmentation: Augmentation, run: Run) -> Trained:
     settings, color = run.settings, corpus.pyramids.color
     name, geometry = settings.descriptor or "covariance", settings.geometry or "straight"
     extent = CROP_EXTENT if corpus.crops else _EXTENT
@@ -62,4 +63,4 @@ def train_paper(corpus: Corpus, augmentation: Augmentation, run: Run) -> Sliding
 
     while len(stages) < (settings.stages or STAGES) and (stage := run.step(fit)):
         stages.append(stage)
-    return SlidingCascade(corpus.aspect, tuple(stages))
+    return Trained(SlidingCascade(corpus.aspect, tuple(stages)))

@@ -4,7 +4,6 @@ import math
 
 import numpy as np
 
-from covcascade.cascade.network import NetworkLayer
 from covcascade.cascade.wiring import Wiring
 from covcascade.simd import WIDTH, aligned, kernel, load, sqrt, store, where
 from covcascade.simd.linear import affine
@@ -26,9 +25,6 @@ class _Layer:
         self.weights = _Parameter(rng.normal(0, spread / math.sqrt(inputs), (inputs, outputs)))
         self.bias = _Parameter(np.zeros(outputs))
         self.arrays = (self.weights.values, self.bias.values)
-
-    def frozen(self) -> NetworkLayer:
-        return NetworkLayer(self.weights.values.astype(np.float16), self.bias.values.copy())
 
 
 class Perceptron:

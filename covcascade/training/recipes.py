@@ -7,7 +7,6 @@ from threadpoolctl import threadpool_limits
 
 from covcascade import __version__
 from covcascade.cascade.detector import Detector
-from covcascade.cascade.finder import Finder
 from covcascade.imaging.portrait import mean_object
 from covcascade.records import require
 from covcascade.scenes import LabelledSet
@@ -17,10 +16,10 @@ from covcascade.training.corpus import Corpus, prepare
 from covcascade.training.paper import train_paper
 from covcascade.training.run import Run
 from covcascade.training.svm import train_svm
-from covcascade.training.threshold import choose_threshold
-from covcascade.training.upright import has_up
+from covcascade.training.symmetries import has_own_hue, has_up
+from covcascade.training.threshold import Trained, choose_threshold
 
-RECIPES: dict[str, Callable[[Corpus, Augmentation, Run], Finder]] = {
+RECIPES: dict[str, Callable[[Corpus, Augmentation, Run], Trained]] = {
     "auto": train_auto,
     "paper": train_paper,
     "svm": train_svm,
@@ -39,10 +38,10 @@ def train_detector(labelled: LabelledSet, run: Run, checkpoint: Path | None) -> 
             run.keep_steps_in(checkpoint, repr((__version__, settings, data)))
         upright = has_up(corpus, run.rng(1))
         run.notes += [*corpus.notes, "Objects are taken to be " + ("upright" if upright else "at any angle")]
-        finder = RECIPES[settings.recipe](
-            corpus, Augmentation(not upright, settings.invert, corpus.crops), run
-        )
-        threshold = choose_threshold(finder, corpus, run)
+        any_hue = not has_own_hue(corpus, run.rng(4))
+        augmentation = Augmentation(not upright, any_hue, settings.invert, corpus.crops)
+        finder, rehearsal = RECIPES[settings.recipe](corpus, augmentation, run)
+        threshold = choose_threshold(rehearsal or finder, corpus, run)
     names = (
         corpus.class_names
         if finder.class_count == len(corpus.class_names)

@@ -12,7 +12,7 @@ from covcascade.training.logitboost import fit_stage
 from covcascade.training.run import NoStage, Run
 from covcascade.training.settings import StageRule
 
-RULE = StageRule(min_detection_rate=0.96, min_rejection_rate=0.55, margin=0.9, candidates=16, max_learners=12)
+RULE = StageRule(min_detection_rate=0.98, min_rejection_rate=0.42, margin=0.9, candidates=16, max_learners=12)
 """An object has several windows, so the loss of a few of them rarely loses the object."""
 _SAMPLES, _FEWEST_NEGATIVES, _MINED_WINDOWS = 8000, 300, 6_000_000
 _WORTHWHILE = 0.7

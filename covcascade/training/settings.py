@@ -59,6 +59,11 @@ class Settings:
         require(self.seed >= 0, "the seed is 0 or more")
         require(self.time is None or 0 < self.time < math.inf, "the time is a number of seconds above 0")
         require(self.stages is None or self.stages >= 1, "a cascade has at least one stage")
+        staged = self.recipe == "paper" or (self.stages is None and self.rule is None)
+        require(staged, "stage counts and rates are options of --recipe paper")
+
+
+STAGE_OPTIONS = ("stages", *(field.name for field in fields(StageRule)))
 
 
 def settings_from(options: dict[str, Any]) -> Settings:

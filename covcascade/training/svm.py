@@ -18,6 +18,7 @@ from covcascade.training.augment import Augmentation, draw_objects, jittered
 from covcascade.training.background import candidate_windows
 from covcascade.training.corpus import Corpus
 from covcascade.training.run import Run
+from covcascade.training.threshold import Trained
 from covcascade.training.views import CROP_EXTENT, view_for
 
 _CELLS, _EXTENT = 8, 1.0
@@ -27,9 +28,8 @@ _SAMPLES, _KERNEL_SAMPLES = 3000, 500
 _FEWEST_NEGATIVES = 10
 
 
-def train_svm(corpus: Corpus, augmentation: Augmentation, run: Run) -> SvmScan:
+def train_svm(corpus: Corpus, augmentation: Augmentation, run: Run) -> Trained:
     settings = run.settings
-    require(settings.rule is None and settings.stages is None, "the svm recipe has no stages to set")
     scan = _untrained(corpus, run)
     grid = candidate_windows(scan, corpus, augmentation, run.rng(3))
     count = _KERNEL_SAMPLES if isinstance(scan.probe.descriptor, PlainCovariance) else _SAMPLES
@@ -49,7 +49,7 @@ def train_svm(corpus: Corpus, augmentation: Augmentation, run: Run) -> SvmScan:
         run.say(f"Round {number}: an SVM from {count} positives and {len(negatives)} negatives")
         if run.spent > 0.4:
             break
-    return scan
+    return Trained(scan)
 
 
 def _untrained(corpus: Corpus, run: Run) -> SvmScan:

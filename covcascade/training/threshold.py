@@ -1,5 +1,7 @@
 """Choosing the default threshold, and telling how good a model is, on the data held back."""
 
+from typing import NamedTuple
+
 import numpy as np
 
 from covcascade.cascade.detector import find_in_frame
@@ -15,6 +17,12 @@ _VERDICTS = (
     (0.65, "usable; labelling more images, and every object in them, will improve it"),
     (0.0, "weak; check the labels with `covcascade inspect DATA`, and label more objects"),
 )
+
+
+class Trained(NamedTuple):
+    final: Finder
+    rehearsal: Finder | None = None
+    """Where the final one has gone on to learn from the held-back data, the finder from before that."""
 
 
 def choose_threshold(finder: Finder, corpus: Corpus, run: Run) -> float:

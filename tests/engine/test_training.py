@@ -18,7 +18,7 @@ from covcascade.training import auto, corpus, dense, screening
 from covcascade.training.mining import Miner
 from covcascade.training.run import Run
 from covcascade.training.settings import Settings
-from covcascade.training.upright import has_up
+from covcascade.training.symmetries import has_up
 
 SMALL = micrographs(4, seed=1, shape=(160, 200))
 FRESH = micrographs(3, seed=2)

@@ -28,14 +28,22 @@ class ImageResult:
         boxes, scores = np.round(found.boxes.astype(float), 3), np.round(found.scores.astype(float), 7)
         return zip(boxes.tolist(), scores.tolist(), found.classes.tolist(), strict=True)
 
-    def path_from(self, output: Path | None) -> str:
-        """The image's path as a file written to `output` must state it for a reader to find it."""
-        if self.path is None:
-            return self.name
-        if output is None or is_stream(output):
-            return self.path.as_posix()
-        image = Path(os.path.realpath(self.path.parent), self.path.name)
-        folder = Path(os.path.realpath(output.parent))
-        if image.parts[:2] != folder.parts[:2]:  # Nothing is gained by a path through the root.
-            return image.as_posix()
-        return Path(os.path.relpath(image, folder)).as_posix()
+
+class ImagePaths:
+    """Each image's path as a file written to `output` must state it for a reader to find it."""
+
+    def __init__(self, output: Path | None) -> None:
+        self._home = None if output is None or is_stream(output) else Path(os.path.realpath(output.parent))
+        self._folders: dict[Path, Path] = {}
+
+    def of(self, result: ImageResult) -> str:
+        if result.path is None:
+            return result.name
+        if self._home is None:
+            return result.path.as_posix()
+        parent = result.path.parent
+        if parent not in self._folders:
+            folder = Path(os.path.realpath(parent))
+            near = folder.parts[:2] == self._home.parts[:2]  # Nothing is gained by a path through the root.
+            self._folders[parent] = Path(os.path.relpath(folder, self._home)) if near else folder
+        return (self._folders[parent] / result.path.name).as_posix()

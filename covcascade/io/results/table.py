@@ -3,18 +3,19 @@
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
-from covcascade.io.results.record import ImageResult
+from covcascade.io.results.record import ImagePaths, ImageResult
 from covcascade.io.tables import write_table
 
 HEADER = ("filename", "frame", "width", "height", "class", "xmin", "ymin", "xmax", "ymax", "score")
 
 
 def write_csv(output: Path | None, results: Iterable[ImageResult]) -> None:
-    write_table(output, HEADER, (row for result in results for row in _rows(result, output)))
+    paths = ImagePaths(output)
+    write_table(output, HEADER, (row for result in results for row in _rows(result, paths.of(result))))
 
 
-def _rows(result: ImageResult, output: Path | None) -> Iterator[tuple[object, ...]]:
-    picture = (result.path_from(output), result.frame, result.width, result.height)
+def _rows(result: ImageResult, path: str) -> Iterator[tuple[object, ...]]:
+    picture = (path, result.frame, result.width, result.height)
     if not len(result.detections):
         yield (*picture, *[None] * 6)  # The image was searched, and reads back as a background.
     for corners, score, index in result.objects():
