@@ -52,4 +52,6 @@ def train_auto(corpus: Corpus, augmentation: Augmentation, run: Run) -> Trained:
     final = RefiningCascade(
         corpus.aspect, scan, (screen,) if screen else (), networks.final, augmentation.orients
     )
-    return Trained(final, dataclasses.replace(final, network=networks.rehearsal))
+    # A network that has seen few objects is less sure of new ones.
+    usual = float(np.interp(math.log10(len(corpus.all_objects)), (1, 2.5), (0.38, 0.7)))
+    return Trained(final, dataclasses.replace(final, network=networks.rehearsal), usual)

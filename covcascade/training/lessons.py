@@ -101,7 +101,7 @@ class Syllabus:
         growth = np.log(box_sizes(target) / windows["size"])
         stretch = (log_aspects(target) - math.log(corpus.aspect)) / 2 - windows["stretch"]
         score = np.clip((iou - _NEAR) / (_ON - _NEAR), 0, 1)
-        box = np.stack([dx / widening, dy / widening, growth, stretch], axis=1)
+        box = np.stack([dx / widening, dy * widening, growth, stretch], axis=1)
         box_weight = usable * np.clip((iou - _NEAR) / 0.2, 0, 1)
         return Lesson(windows, source, score * usable, usable, box, box_weight, objects.classes[nearest])
 

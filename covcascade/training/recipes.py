@@ -40,8 +40,8 @@ def train_detector(labelled: LabelledSet, run: Run, checkpoint: Path | None) -> 
         run.notes += [*corpus.notes, "Objects are taken to be " + ("upright" if upright else "at any angle")]
         any_hue = not has_own_hue(corpus, run.rng(4))
         augmentation = Augmentation(not upright, any_hue, settings.invert, corpus.crops)
-        finder, rehearsal = RECIPES[settings.recipe](corpus, augmentation, run)
-        threshold = choose_threshold(rehearsal or finder, corpus, run)
+        trained = RECIPES[settings.recipe](corpus, augmentation, run)
+        finder, threshold = trained.final, choose_threshold(trained, corpus, run)
     names = (
         corpus.class_names
         if finder.class_count == len(corpus.class_names)

@@ -12,6 +12,8 @@ from covcascade.parallel import ordered_map
 from covcascade.training.corpus import Corpus
 from covcascade.training.run import Run
 
+_USUAL_WEIGHT = 15
+"""The usual threshold counts as much as so many held-back objects."""
 _VERDICTS = (
     (0.85, "good"),
     (0.65, "usable; labelling more images, and every object in them, will improve it"),
@@ -23,13 +25,16 @@ class Trained(NamedTuple):
     final: Finder
     rehearsal: Finder | None = None
     """Where the final one has gone on to learn from the held-back data, the finder from before that."""
+    usual_threshold: float | None = None
+    """What suits such a finder as a rule, to lean on where few objects are held back."""
 
 
-def choose_threshold(finder: Finder, corpus: Corpus, run: Run) -> float:
+def choose_threshold(trained: Trained, corpus: Corpus, run: Run) -> float:
+    finder, usual = trained.rehearsal or trained.final, trained.usual_threshold
     held = np.flatnonzero(corpus.held_from < np.inf).tolist()
     if not held:
         run.notes.append("Too few objects to hold any back, so the accuracy is unmeasured: label more")
-        return 0.5
+        return round(usual or 0.5, 3)
     results = []
     for result in ordered_map(lambda picture: _outcomes(finder, corpus, picture), held, run.jobs):
         results.append(result)
@@ -37,7 +42,8 @@ def choose_threshold(finder: Finder, corpus: Corpus, run: Run) -> float:
             break
     scores, hits = (np.concatenate([result[column] for result in results]) for column in (0, 1))
     count = sum(result[2] for result in results)
-    threshold = _best_threshold(scores, hits, count)
+    best = _best_threshold(scores, hits, count)
+    threshold = round((best * count + (usual or best) * _USUAL_WEIGHT) / (count + _USUAL_WEIGHT), 3)
     ap, shown = average_precision(scores, hits, count), hits[scores >= threshold]
     verdict = next(words for least, words in _VERDICTS if ap >= least)
     run.notes += [
@@ -68,4 +74,4 @@ def _best_threshold(scores: np.ndarray, hits: np.ndarray, count: int) -> float:
     found = hits.sum() - np.searchsorted(np.sort(scores[hits]), thresholds)
     f1 = 2 * found / np.maximum(shown + count, 1)
     weights = np.exp((f1 - f1.max()) * np.sqrt(max(count, 1)) * 8)
-    return round(float(np.average(thresholds, weights=weights)), 3)
+    return float(np.average(thresholds, weights=weights))

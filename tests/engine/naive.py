@@ -26,6 +26,8 @@ def sample(pyramids, window, offsets, step):
     places = [y / 2**octave - 0.5, x / 2**octave - 0.5]
     planes = unpack(pyramids, octave, window["picture"])
     intensity, u, v = (map_coordinates(plane, places, order=1, mode="nearest") for plane in planes)
+    chroma = (u + 1j * v) * np.exp(1j * window["hue"])
+    u, v = chroma.real, chroma.imag
     return np.stack(
         [
             (intensity - 0.5) * window["gain"] + 0.5 + window["lift"],

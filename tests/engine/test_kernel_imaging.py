@@ -1,6 +1,8 @@
 import naive
 import numpy as np
 import pytest
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy.ndimage import gaussian_filter
 from skimage.color import rgb2gray, rgb2lab
 from skimage.transform import downscale_local_mean
@@ -35,6 +37,7 @@ def varied_windows(count):
     rng = np.random.default_rng(count)
     windows = make_windows(rng.uniform(0, 170, count), rng.uniform(0, 150, count), rng.uniform(12, 90, count))
     windows["angle"], windows["mirror"] = rng.uniform(-3, 3, count), rng.choice([-1, 1], count)
+    windows["hue"] = rng.uniform(-3, 3, count)
     for name in ("stretch", "gain", "lift", "saturation", "u_shift", "v_shift"):
         windows[name] += rng.uniform(-0.1, 0.1, count)
     return windows
@@ -79,6 +82,23 @@ def test_each_octave_is_the_mean_of_the_one_before_also_across_strips():
         np.testing.assert_allclose(
             naive.unpack(pyramids, octave + 1), downscale_local_mean(even, (1, 2, 2)), atol=2.6e-3
         )
+
+
+@given(st.integers(0, 9999), st.sampled_from(["u1", "u2", "i4", "f4", "f8"]), st.sampled_from([1, 3]))
+def test_levels_match_trying_every_block(seed, dtype, channels):
+    rng = np.random.default_rng(seed)
+    height, width = rng.integers(6, 70, 2)
+    image = rng.integers(0, 250, (height, width, channels)).astype(dtype)
+    if dtype[0] == "f":
+        image[rng.random(image.shape) < 0.05] = rng.choice([np.nan, np.inf, -np.inf])
+    blocks = np.lib.stride_tricks.sliding_window_view(image.astype(float), (2, 2), (0, 1))[::4]
+    black = np.ma.masked_invalid(blocks.max(axis=(3, 4))).min()
+    white = np.ma.masked_invalid(blocks.min(axis=(3, 4))).max()
+    black, white = sorted([black, white])
+    with np.errstate(invalid="ignore"):
+        steps = np.abs(np.diff(image[:: max(1, height // 12)].astype(float), axis=1))
+    slack = max(16 * steps[steps <= white - black].mean() - (white - black), 0) / 2
+    assert find_levels(image) == pytest.approx((black - slack, white + slack))
 
 
 def test_levels_pass_over_hot_dead_and_missing_pixels():

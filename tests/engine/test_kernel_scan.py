@@ -5,17 +5,19 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from scipy.special import expit
 
 from covcascade.cascade.dense import TILE, DenseScan
 from covcascade.cascade.grid import Layer
 from covcascade.cascade.merge import mean_shift, suppress
+from covcascade.cascade.pooling import pooled
 from covcascade.cascade.trees import REJECTED, SCORE_STEPS, Trees
 from covcascade.cascade.wiring import Wiring
 from covcascade.descriptors.cell_maps import BINS, CHANNELS, SIDE
 from covcascade.descriptors.radial import RadialMoments
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.views import View
-from covcascade.imaging.windows import make_windows
+from covcascade.imaging.windows import boxes_of, make_windows, windows_on
 from covcascade.matching import box_centres, pairwise_iou
 from covcascade.simd.linear import add_dot, affine
 from covcascade.training.labels import Boxes
@@ -65,6 +67,7 @@ def test_cell_maps_match_their_formulas(noise, grey_noise, place, angle, mirror,
     scan, window = DenseScan(0.25, 14, 3, ()), make_windows(*place)
     window["angle"], window["mirror"], window["stretch"] = angle, mirror, 0.1 * (place[2] == 15)
     window["gain"], window["saturation"], window["v_shift"] = 0.8, 0.7, 0.05
+    window["hue"] = 1
     x, y = ((np.arange(-SIDE - 1, (n + 1) * SIDE + 1) + 0.5) / SIDE - n / 2 for n in (14, 3))
     seen = naive.sample(noise, window[0], np.stack(np.meshgrid(x, y), axis=2) * 0.25, 0.25 / SIDE)
     iy, ix = np.gradient(seen[0])
@@ -104,6 +107,14 @@ def test_trees_match_a_walk_from_the_root():
     np.testing.assert_allclose(
         np.where(scores > REJECTED, scores / SCORE_STEPS, -np.inf), expected, atol=1e-5
     )
+
+
+def test_a_very_high_score_does_not_wrap_round():
+    ones, scores = np.ones((600, 8), np.float32), np.zeros(64, np.int16)
+    Trees(np.zeros((600, 7), np.int32), ones[:, :7].copy(), ones, ones[:, 0] * 0).score(
+        np.zeros((1, 64), np.uint8), scores
+    )
+    assert (scores == 2**15 - 1).all()
 
 
 def test_the_dense_scan_passes_the_windows_that_training_would(noise):
@@ -191,6 +202,26 @@ def test_suppression_matches_trying_every_pair(seed, overlap):
         if expected[leader] < 0:
             expected[same[leader] & (expected < 0)] = leader
     np.testing.assert_array_equal(suppress(boxes, scores, overlap), expected)
+
+
+@given(st.integers(0, 999))
+def test_pooled_windows_are_their_groups_weighted_means(seed):
+    rng = np.random.default_rng(seed)
+    windows = windows_on(random_boxes(rng, 300))
+    windows["score"], windows["stretch"] = rng.uniform(-3.9, 6, 300), rng.normal(0, 0.05, 300)
+    windows["label"] = np.arange(300)
+    leaders = suppress(boxes_of(windows, 1.2), windows["score"], 0.65)
+    groups, beliefs = pooled(windows, 1.2), expit(windows["score"])
+    np.testing.assert_array_equal(groups["label"], np.unique(leaders))
+    assert len(groups) < 300
+    for group in groups:
+        own, leader = leaders == group["label"], group["label"]
+        for name in ("x", "y", "size", "stretch"):
+            assert group[name] == pytest.approx(
+                np.average(windows[name][own], weights=beliefs[own]), abs=1e-3
+            )
+        support = beliefs[own].sum() / beliefs[leader]
+        assert group["score"] == pytest.approx(windows["score"][leader] + 1.5 * np.log(support), abs=1e-4)
 
 
 def test_one_round_object_at_several_scales_is_one_detection():

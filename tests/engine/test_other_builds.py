@@ -8,6 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
+from llvmlite.binding import get_host_cpu_features
 
 import covcascade
 
@@ -34,6 +35,13 @@ def test_bounds_checks_cover_vector_loads(tmp_path):
 def test_kernels_are_right_on_the_plainest_processor(tmp_path):
     arguments = ["-m", "pytest", "-qx", "-p", "no:cacheprovider", *KERNEL_TESTS]
     result = run(arguments, tmp_path, NUMBA_CPU_NAME="generic", NUMBA_CPU_FEATURES="")
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.skipif(not get_host_cpu_features().get("avx2"), reason="this processor cannot run it")
+def test_the_row_sampler_is_right_with_avx2_alone(tmp_path):
+    arguments = ["-m", "pytest", "-qx", "-p", "no:cacheprovider", *KERNEL_TESTS, "-k", "cell_maps"]
+    result = run(arguments, tmp_path, NUMBA_CPU_NAME="x86-64", NUMBA_CPU_FEATURES="+avx,+avx2,+fma")
     assert result.returncode == 0, result.stdout + result.stderr
 
 

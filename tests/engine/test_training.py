@@ -1,4 +1,5 @@
 import dataclasses
+import itertools
 from functools import partial
 
 import numpy as np
@@ -14,11 +15,11 @@ from covcascade.imaging.windows import boxes_of
 from covcascade.matching import box_centres, pairwise_iou
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.synthetic import micrographs
-from covcascade.training import auto, corpus, dense, screening
+from covcascade.training import auto, corpus, dense, recipes, screening
 from covcascade.training.mining import Miner
 from covcascade.training.run import Run
 from covcascade.training.settings import Settings
-from covcascade.training.symmetries import has_up
+from covcascade.training.symmetries import has_own_hue, has_up
 
 SMALL = micrographs(4, seed=1, shape=(160, 200))
 FRESH = micrographs(3, seed=2)
@@ -229,6 +230,55 @@ def test_whether_objects_have_an_up_comes_from_the_data():
     cone = painted(6, 0, lambda y, x, _: (abs(x) < (y + 1) / 2) * 0.5)
     answers = [has_up(prepared(each), np.random.default_rng(0)) for each in (cone, micrographs(4))]
     assert answers == [True, False]
+
+
+def test_whether_objects_have_a_hue_of_their_own_comes_from_the_data():
+    hues = itertools.cycle(range(3))
+    red, named = painted(12, 0, disc), painted(30, 0, disc, names=("red", "green", "blue"))
+    mixed = painted(12, 0, lambda y, x, _: disc(y, x, next(hues)))
+    answers = [has_own_hue(prepared(each), np.random.default_rng(0)) for each in (red, named, mixed)]
+    assert answers == [True, True, False]
+
+
+def test_unlabelled_objects_of_another_colour_are_not_found():
+    def only_red_and_green(labelled):
+        scenes = [
+            dataclasses.replace(s, boxes=s.boxes[s.classes < 2], classes=0 * s.classes[s.classes < 2])
+            for s in labelled.scenes
+        ]
+        return LabelledSet(tuple(scenes))
+
+    make = partial(painted, paint=disc, names=("red", "green", "blue"))
+    detector = covcascade.train(only_red_and_green(make(14, 0)))
+    for scene in make(4, 1).scenes:
+        overlaps = pairwise_iou(scene.boxes, detector.detect(scene.load()).boxes).max(axis=1, initial=0)
+        np.testing.assert_array_equal(overlaps > 0.5, scene.classes < 2)
+
+
+def test_the_threshold_is_chosen_on_data_that_the_measured_network_has_not_seen(monkeypatch):
+    """Other pixels in the held-back picture change the final network, and not the one that is measured."""
+    measured = []
+    monkeypatch.setattr(recipes, "choose_threshold", lambda trained, *_: measured.append(trained) or 0.5)
+    labelled = painted(10, 0, disc)
+    first = labelled.scenes[np.random.default_rng(0).permutation(10)[0]]
+    assert prepared(labelled).held_from.tolist() == [-np.inf] + [np.inf] * 9
+    changed = dataclasses.replace(first, load=lambda: first.load() ** 2)
+    covcascade.train(labelled)
+    covcascade.train(LabelledSet(tuple(changed if s is first else s for s in labelled.scenes)))
+    rehearsals, finals = ([each[k].network.layers[-1].weights for each in measured] for k in (1, 0))
+    np.testing.assert_array_equal(*rehearsals)
+    assert (finals[0] != finals[1]).any()
+
+
+def test_one_held_back_object_does_not_decide_the_threshold():
+    detector = covcascade.train(painted(2, 0, disc))
+    assert "On 1 objects held back" in detector.describe()
+    assert 0.35 < detector.threshold < 0.42
+
+
+def test_stage_options_are_refused_before_the_data_is_read():
+    with pytest.raises(InputError, match="options of --recipe paper"):
+        covcascade.train("no such file.json", stages=3)
 
 
 def test_more_images_than_fit_in_memory_are_sampled_and_counted(monkeypatch):
