@@ -52,6 +52,10 @@ class Corpus:
     def object_windows(self) -> np.ndarray:
         return windows_on(self.objects.boxes, self.objects.pictures)
 
+    @property
+    def typical_size(self) -> float:
+        return float(np.median(self.object_windows["size"]))
+
     def whole(self) -> "Corpus":
         """With nothing held back."""
         return replace(self, held_from=np.full(len(self.held_from), np.inf))

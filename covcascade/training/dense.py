@@ -17,19 +17,24 @@ from covcascade.training.corpus import Corpus
 from covcascade.training.run import NoStage, Run
 from covcascade.training.trees import NO_FLOOR, fit_trees
 
-STAGES = ((48, 0.1), (128, 0.22), (256, 0.28))
+STAGES = ((48, 0.07), (160, 0.15), (400, 0.2))
 """The trees of each stage, and the part of its negatives that it lets through."""
-_OBJECT_CELLS, _MARGIN_CELLS = 5, 2
-_SAMPLES = 30_000
+_FEWEST_CELLS, _MOST_CELLS, _CELL_PIXELS = 5, 7, 5
+"""The cells along a typical object's side, and the pixels along theirs that make them worth having."""
+_MARGIN_CELLS = 1.5
+_SAMPLES = 45_000
 _MINED_WINDOWS = 8_000_000
 _MOST_RESCANS, _TILE_COST = 8, 700
-_MOST_LOST = 0.04
+_MOST_LOST = 0.055
 """The part of the positives that one stage may reject."""
 
 
 def empty_scan(corpus: Corpus) -> DenseScan:
     root = math.sqrt(corpus.aspect)
-    cells = max(_OBJECT_CELLS, 2 * max(root, 1 / root))
+    cells = max(
+        min(max(round(corpus.typical_size / _CELL_PIXELS), _FEWEST_CELLS), _MOST_CELLS),
+        2 * max(root, 1 / root),
+    )
     margin = -0.4 if corpus.crops else _MARGIN_CELLS
     columns, rows = (
         min(max(round(cells * side + 2 * margin), 1), MAX_WINDOW_CELLS) for side in (root, 1 / root)

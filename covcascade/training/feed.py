@@ -12,7 +12,7 @@ from covcascade.simd import WIDTH, aligned, kernel, load, store, workspace
 from covcascade.simd.linear import standardise
 from covcascade.training.lessons import Lesson
 
-_PATCH_DROPOUT, _PROBE_DROPOUT, _CROSSTALK = 0.1, 0.2, 0.2
+_PATCH_DROPOUT, _PROBE_DROPOUT, _CROSSTALK = 0.07, 0.15, 0.15
 _SWAPPED, _SURROUNDINGS = round(0.3 * CHUNK), 0.6
 """So many windows of a batch get another's patches beyond this distance from the centre, in their size."""
 

@@ -55,7 +55,7 @@ def _view(corpus: Corpus, geometry: str, cells: int, extent: float) -> View:
 
 def _straight_cells(corpus: Corpus) -> int:
     """Small objects have too few pixels to repay a fine view."""
-    pixels = float(np.median(corpus.object_windows["size"])) * _EXTENT
+    pixels = corpus.typical_size * _EXTENT
     return min(max(2 * round(pixels * _SAMPLES_A_PIXEL / CELL / 2), _FEWEST_CELLS), _MOST_CELLS)
 
 
@@ -88,10 +88,15 @@ def network_probes(corpus: Corpus, settings: Settings) -> tuple[Probe, ...]:
     if not corpus.crops:
         views.append(_view(corpus, _geometries(settings)[0], _CONTEXT_CELLS, _CONTEXT_EXTENT))
     main = _main_descriptor(color, settings, "full")
+    # The first view's covariances have shown the colours.
+    other = main if settings.descriptor or settings.features else _main_descriptor("gray", settings, "full")
     means = RadialMoments(
         (*feature_set("color", color), "ix", "iy", "abs_ix", "abs_iy"), order=0, first_order=0
     )
     return (
-        *(probe(view, main, tiling(view, 2, 2), *larger[k : k + 1]) for k, view in enumerate(views)),
+        *(
+            probe(view, other if k else main, tiling(view, 2, 2), *larger[k : k + 1])
+            for k, view in enumerate(views)
+        ),
         *(probe(view, means, tiling(view, 1, 1)) for view in views),
     )

@@ -18,12 +18,12 @@ from covcascade.training.shape import log_aspects
 _OBJECT_SHARE = 0.4
 _NEAR, _ON = 0.3, 0.65
 """As a window's IoU with an object rises from the first to the second, its target score goes from 0 to 1."""
-_BOX_WEIGHT = 0.3
+_BOX_WEIGHT = 0.6
 _EASIEST, _HARDEST = 0.02, 0.25
 """The bounds on how often a candidate is drawn, beside others."""
 _UNTRIED = _HARDEST / 2
 _STRETCH, _WIDEST_JITTER = 0.06, 0.3
-_DOUBT = 0.5
+_DOUBT = 0.75
 """Background that looks just like an object is often an unlabelled one, so it counts this much less."""
 
 

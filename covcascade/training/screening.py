@@ -12,11 +12,20 @@ from covcascade.training.logitboost import fit_stage
 from covcascade.training.run import NoStage, Run
 from covcascade.training.settings import StageRule
 
-RULE = StageRule(min_detection_rate=0.98, min_rejection_rate=0.42, margin=0.9, candidates=16, max_learners=12)
-"""An object has several windows, so the loss of a few of them rarely loses the object."""
 _SAMPLES, _FEWEST_NEGATIVES, _MINED_WINDOWS = 8000, 300, 6_000_000
 _WORTHWHILE = 0.7
 """Where less of the survivors is background, the stage takes more time than it spares the network."""
+
+
+def _rule(object_count: int) -> StageRule:
+    """An object has several windows, so the loss of a few of them rarely loses the object.
+
+    Rates that were measured on few objects flatter the stage, so it must then be more lenient.
+    """
+    kept, rejected = (
+        float(np.interp(object_count, (1000, 3000), ends)) for ends in ((0.98, 0.96), (0.42, 0.65))
+    )
+    return StageRule(kept, rejected, margin=0.9, candidates=16, max_learners=16)
 
 
 def fit_screen(
@@ -41,6 +50,6 @@ def fit_screen(
         augmentation.aligned(corpus.pyramids, each, rng) for each in (positives, negatives)
     )
     options = booster_options(corpus, run.settings)
-    fitted = fit_stage(options, corpus.pyramids, positives, negatives, RULE, rng, run)
+    fitted = fit_stage(options, corpus.pyramids, positives, negatives, _rule(len(corpus.objects)), rng, run)
     run.say(f"Stage {len(scan.stages) + 1}: {fitted.summary}")
     return fitted.stage

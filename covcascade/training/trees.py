@@ -6,8 +6,8 @@ from covcascade.cascade.trees import FORKS, LEAVES, REJECTED, SCORE_STEPS, Trees
 from covcascade.descriptors.cell_maps import BINS
 from covcascade.simd import kernel
 
-_SAMPLE, _VALUES_TRIED = 4000, 240
-_STEP, _PRIOR = 0.35, 0.002
+_SAMPLE, _VALUES_TRIED = 8000, 240
+_STEP, _PRIOR = 0.3, 0.002
 NO_FLOOR = np.array([REJECTED / SCORE_STEPS], np.float32)
 
 

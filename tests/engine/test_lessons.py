@@ -49,7 +49,7 @@ def test_errors_are_the_gradient_of_the_loss(syllabus):
         )
         box = huber(width, changes(lesson.windows, outputs) - lesson.box).sum(axis=1) / width
         named = log_softmax(outputs[CLASSES : CLASSES + 3], axis=0)[lesson.classes, np.arange(48)]
-        return np.mean(score + box * lesson.box_weight * 0.3 / BOX_UNIT - named * lesson.score)
+        return np.mean(score + box * lesson.box_weight * 0.6 / BOX_UNIT - named * lesson.score)
 
     errors = syllabus.errors(lesson, outputs)
     for row in range(16):
