@@ -38,8 +38,9 @@ class Search:
         )
 
     def find(self, image: np.ndarray, jobs: int | None = None) -> Detections:
-        limited = (self.min_size, self.max_size) != (None, None)
-        found = self.detector.detect(image, self.min_score, sizes=self.sizes if limited else None, jobs=jobs)
+        if self.min_size is None and self.max_size is None:
+            return self.detector.detect(image, self.min_score, jobs=jobs)
+        found = self.detector.detect(image, self.min_score, sizes=self.sizes, jobs=jobs)
         # The detector allows some slack around the sizes.
         sizes = box_sizes(found.boxes)
         return found[(sizes >= (self.min_size or 0)) & (sizes <= (self.max_size or np.inf))]

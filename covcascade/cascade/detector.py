@@ -149,7 +149,8 @@ def find_in_frame(finder: Finder, pyramids: Pyramids, search: Search, jobs: int 
     hits = finder.find(pyramids, search, jobs)
     height, width = pyramids.shapes[search.picture].tolist()
     hits = hits._replace(boxes=np.minimum(np.maximum(hits.boxes, 0), (width, height, width, height)))
-    return hits.take(box_areas(hits.boxes) > 0)
+    inside = box_areas(hits.boxes) > 0
+    return hits if inside.all() else hits.take(inside)
 
 
 def _check_sizes(sizes: tuple[float, float]) -> tuple[float, float]:

@@ -5,8 +5,11 @@ import math
 import numpy as np
 
 from covcascade.simd import brief_kernel, inline, kernel
+from covcascade.simd.sorting import falling_order, rising_order
 
 _BITS = 24
+_CONCENTRIC, _AROUND = 0.2, 0.75
+"""Distances between centres, in sides of a box."""
 _SHIFT_WIDTH, _SCALE_WIDTH = 0.16, 0.2
 """Mean-shift's bandwidths: a part of the box's side, and a difference of log size."""
 
@@ -16,14 +19,14 @@ def suppress(boxes: np.ndarray, scores: np.ndarray, overlap: float) -> np.ndarra
 
     Two boxes do so if their IoU is above `overlap`, or if they share a centre at different scales.
     """
-    leaders, order = np.empty(len(boxes), np.int64), (-scores).argsort(kind="stable")
+    leaders, order = np.empty(len(boxes), np.int64), falling_order(scores)
     _suppress(boxes, order, overlap, _index(boxes), np.empty(len(boxes), np.int64), leaders)
     return leaders
 
 
 def leaders_by_score(leaders: np.ndarray, scores: np.ndarray) -> np.ndarray:
     own = np.flatnonzero(leaders == np.arange(len(leaders)))
-    return own[np.argsort(-scores[own], kind="stable")]
+    return own[falling_order(scores[own])]
 
 
 def faded(boxes: np.ndarray, scores: np.ndarray, apart: float, same: float) -> np.ndarray:
@@ -45,7 +48,7 @@ def _index(boxes: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Boxes sorted by octave of size, then by band of rows, then from left to right."""
     keys = np.empty(len(boxes), np.int64)
     _keys(boxes, keys)
-    order = keys.argsort(kind="stable")
+    order = rising_order(keys.astype(float))  # Exact, as they have at most 53 bits.
     return keys[order], order
 
 
@@ -61,7 +64,7 @@ def _place(coordinate: float, octave: int) -> int:
 
 @inline
 def _octave(box: np.ndarray) -> int:
-    return int(math.log2(max(_size(box), 1.0)))
+    return int(math.log2(min(max(_size(box), 1.0), 2.0**30)))
 
 
 @brief_kernel
@@ -73,11 +76,11 @@ def _keys(boxes: np.ndarray, keys: np.ndarray) -> None:
 
 
 @inline
-def _near(box: np.ndarray, index: tuple, out: np.ndarray) -> int:
-    """List the boxes of like size whose centres lie in or around `box`."""
+def _near(box: np.ndarray, reach: float, index: tuple, out: np.ndarray) -> int:
+    """List the boxes of like size whose centres lie within `reach` sides of `box` from its centre."""
     keys, order = index
     own, count = _octave(box), 0
-    reach_x, reach_y = (box[2] - box[0]) / 4, (box[3] - box[1]) / 4
+    reach_x, reach_y = (box[2] - box[0]) * (reach - 0.5), (box[3] - box[1]) * (reach - 0.5)
     for octave in range(max(own - 2, keys[0] >> 2 * _BITS), min(own + 2, keys[-1] >> 2 * _BITS) + 1):
         for band in range(_place(box[1] - reach_y, octave), _place(box[3] + reach_y, octave) + 1):
             row = (octave << _BITS | band) << _BITS
@@ -113,15 +116,16 @@ def _suppress(
     boxes: np.ndarray, order: np.ndarray, overlap: float, index: tuple, near: np.ndarray, leaders: np.ndarray
 ) -> None:
     leaders[:] = -1
+    reach = min(max((1 / overlap - 1) / 2, _CONCENTRIC), _AROUND)  # No box farther off has that IoU.
     for leader in order:
         if leaders[leader] >= 0:
             continue
         leaders[leader] = leader
-        for other in near[: _near(boxes[leader], index, near)]:
+        for other in near[: _near(boxes[leader], reach, index, near)]:
             if leaders[other] < 0:
                 a, b = boxes[other], boxes[leader]
                 iou, _ = box_overlap(a, b)
-                concentric = iou > 0.12 and max(_squared_offset(a, b), _squared_offset(b, a)) < 0.2**2
+                concentric = iou > 0.12 and max(_squared_offset(a, b), _squared_offset(b, a)) < _CONCENTRIC**2
                 if iou > overlap or concentric:
                     leaders[other] = leader
 
@@ -129,7 +133,7 @@ def _suppress(
 @brief_kernel
 def _crowding(boxes: np.ndarray, scores: np.ndarray, index: tuple, near: np.ndarray, out: np.ndarray) -> None:
     for box in range(len(boxes)):
-        for other in near[: _near(boxes[box], index, near)]:
+        for other in near[: _near(boxes[box], _AROUND, index, near)]:
             if scores[other] > scores[box]:
                 out[box] = max(out[box], box_overlap(boxes[box], boxes[other])[0])
 
@@ -145,7 +149,7 @@ def _mean_shift(
 ) -> None:
     for number in range(len(modes)):
         mode = modes[number]
-        neighbours = near[: _near(mode, index, near)]
+        neighbours = near[: _near(mode, _AROUND, index, near)]
         for _ in range(20):
             size = _size(mode)
             x = y = growth = density = precision = 0.0

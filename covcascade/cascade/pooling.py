@@ -8,6 +8,7 @@ from covcascade.cascade.finder import Hits
 from covcascade.cascade.merge import faded, suppress
 from covcascade.imaging.windows import WINDOW, boxes_of
 from covcascade.simd import brief_kernel, inline
+from covcascade.simd.sorting import falling_order
 
 _FAINTEST = -4.0
 """Windows with lower log odds are dropped."""
@@ -26,7 +27,7 @@ def logistic(logits: np.ndarray) -> np.ndarray:
 
 def pooled(windows: np.ndarray, aspect: float) -> np.ndarray:
     """One window for each group that agrees on an object, stronger for their number."""
-    windows = windows.compress(windows["score"] > _FAINTEST)
+    windows = windows[windows["score"] > _FAINTEST]
     leaders = suppress(boxes_of(windows, aspect), windows["score"], _SAME)
     groups = np.empty(len(windows), WINDOW)
     return groups[: _pool(windows, leaders, np.ones(len(windows)), groups)]
@@ -35,7 +36,8 @@ def pooled(windows: np.ndarray, aspect: float) -> np.ndarray:
 def hits_of(windows: np.ndarray, aspect: float) -> Hits:
     boxes = boxes_of(windows, aspect)
     scores = faded(boxes, logistic(windows["score"].astype(float) / _TEMPER), _APART, _SAME)
-    return Hits(boxes, scores, windows["label"].astype(np.intp)).take((-scores).argsort(kind="stable"))
+    order = falling_order(scores)
+    return Hits(boxes_of(windows[order], aspect), scores[order], windows["label"][order].astype(np.intp))
 
 
 @inline

@@ -16,11 +16,13 @@ from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import join_windows
 from covcascade.parallel import ordered_map, spans, thread_count
 from covcascade.records import record, require
+from covcascade.simd import padded
 
 PER_OCTAVE = 3
 _WORTH_A_LOOK = -1.0
 """Windows with lower log odds get no second look."""
-_BUNDLE = 100_000
+_BUNDLE, _LEAST_PART = 100_000, 48
+"""Windows that are worth a call of the dense scan, and of the network."""
 
 
 @record
@@ -68,7 +70,7 @@ class RefiningCascade(Finder):
         windows = join_windows(list(ordered_map(partial(self.dense.scan, pyramids), parts, jobs)))
         found = pooled(self._judge(pyramids, windows, self.stages, jobs), self.aspect)
         promising = np.flatnonzero(found["score"] > _WORTH_A_LOOK)
-        again = found.take(promising)
+        again = found[promising]
         again["mirror"], again["stretch"] = -1, 0
         blend_looks(self._judge(pyramids, again, (), jobs), promising, found)
         return hits_of(pooled(found, self.aspect), self.aspect)
@@ -79,10 +81,13 @@ class RefiningCascade(Finder):
         def judge(part: slice) -> np.ndarray:
             posed = self._posed(pyramids, windows[part])
             for stage in stages:
-                posed = posed.compress(stage.margins(pyramids, posed) >= 0)
+                posed = posed[stage.margins(pyramids, posed) >= 0]
             return self.network.judge(pyramids, posed)
 
-        parts = spans(len(windows), CHUNK * (1 + len(windows) // (32 * CHUNK)))
+        # Equal parts, and as many for each thread, so that all finish together.
+        threads, count = thread_count(jobs), max(len(windows), 1)
+        part_count = threads * -(-count // (threads * CHUNK))
+        parts = spans(len(windows), max(padded(-(-count // part_count)), _LEAST_PART))
         return join_windows(list(ordered_map(judge, parts, jobs)))
 
     def _posed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:

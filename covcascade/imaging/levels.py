@@ -8,7 +8,7 @@ import numpy.typing as npt
 
 from covcascade.errors import InputError
 from covcascade.parallel import ordered_map, spans
-from covcascade.simd import kernel
+from covcascade.simd import brief_kernel, kernel
 
 MAX_PIXELS = 2**30
 _STRIP_VALUES = 2**20
@@ -72,15 +72,16 @@ def find_levels(image: np.ndarray, jobs: int | None = 1) -> Levels:
 def _extremes(strip: np.ndarray) -> tuple[float, float]:
     values, right = flat_rows(strip), strip.shape[2] * (strip.shape[1] > 1)
     columns = np.empty((2, values.shape[1] - right), values.dtype)
-    columns[0], columns[1] = _NATIVE[values.dtype]
-    return _block_extremes(values, right, columns[0], columns[1])
+    return _block_extremes(values, right, _NATIVE[values.dtype], columns)
 
 
 @kernel
 def _block_extremes(
-    values: np.ndarray, right: int, lows: np.ndarray, highs: np.ndarray
+    values: np.ndarray, right: int, bounds: tuple, columns: np.ndarray
 ) -> tuple[float, float]:
     """The least of the blocks' greatest values, and the reverse. Each column keeps its own, for SIMD."""
+    lows, highs = columns[0], columns[1]
+    lows[:], highs[:] = bounds
     for row in range(0, len(values), _ROW_STEP):
         upper, lower = values[row], values[min(row + 1, len(values) - 1)]
         for x in range(len(lows)):
@@ -93,7 +94,7 @@ def _block_extremes(
     return np.float64(min(lows)), np.float64(max(highs))
 
 
-@kernel
+@brief_kernel
 def _mean_step(values: np.ndarray, right: int, longest: float) -> float:
     """From a value to its right-hand neighbour, leaving out steps over the `longest`."""
     total, count = 0.0, 0

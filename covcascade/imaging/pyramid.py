@@ -66,7 +66,7 @@ def build_pyramid(
     gain = 1 / (white - black) if white - black > 1e-300 else 0.0
 
     def pack(rows: slice) -> None:
-        line, codes = np.zeros((3, padded(width)), np.float32), np.empty(padded(width), np.int32)
+        line, codes = np.empty((3, padded(width)), np.float32), np.empty(padded(width), np.int32)
         out = pixels[rows.start * width : rows.stop * width]
         _pack(flat_rows(image[rows]), channels, black, gain, COLORS.index(color), line, codes, out)
         _halve(pixels, table[:5], rows.start, rows.stop)
@@ -138,6 +138,7 @@ def _pack(
 ) -> None:
     width, pitch = values.shape[1] // channels, len(codes)
     second = pitch if channels == 3 else 0
+    line[:, width:] = 0
     for row in range(len(values)):
         source = values[row]
         if channels == 3:

@@ -19,10 +19,10 @@ from covcascade.training.run import Run
 from covcascade.training.screening import fit_screen
 from covcascade.training.threshold import Trained
 
-_BATCHES, _BATCHES_AN_OBJECT, _FEWEST_BATCHES = 8000, 5, 2000
+_BATCHES, _BATCHES_AN_OBJECT, _FEWEST_BATCHES = 6500, 5, 2000
 """The most steps for the network; with few objects, many steps only learn them by heart."""
 _CANDIDATE_WINDOWS = 30_000_000
-_FULL_EFFORT_SECONDS = 50
+_FULL_EFFORT_SECONDS = 55
 
 
 def train_auto(corpus: Corpus, augmentation: Augmentation, run: Run) -> Trained:
