@@ -21,7 +21,7 @@ if TYPE_CHECKING:
     from covcascade.io.images import read_image
     from covcascade.io.labels import read_labels
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Detections",
     "Detector",

@@ -56,7 +56,7 @@ def map_buffers(room: Workspace) -> tuple[np.ndarray, ...]:
     """What `fill_maps` works in. The last holds the maps: a channel every PLANE, its rows end to end."""
     return (
         room.floats("frame", FRAME_ROWS, WIDTH),
-        room.floats("blended", SIDE + 2, 5 * MAP_COLUMNS + SLACK),
+        room.floats("blended", SIDE + 2, 6 * MAP_COLUMNS + SLACK),
         room.floats("lines", 16 * _LINE + 2 * WIDTH),
         room.floats("cell sums", 4 * _SUMS * _PITCH + 2 * WIDTH),
         room.array("maps", np.uint8, (CHANNELS * PLANE,)),
