@@ -3,7 +3,7 @@
 import os
 from collections import deque
 from collections.abc import Callable, Generator, Iterable, Sized
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from concurrent.futures import Executor, Future, ThreadPoolExecutor, wait
 from functools import cache
 from typing import TypeVar
 
@@ -43,11 +43,22 @@ def ordered_map(
         yield from map(function, items)
         return
     pool = _idle_pools.pop(threads, None) or ThreadPoolExecutor(threads)
+    try:
+        yield from map_on(pool, function, items, 2 * threads)
+    finally:
+        _idle_pools.clear()
+        _idle_pools[threads] = pool
+
+
+def map_on(
+    pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
+) -> Generator[Result, None, None]:
+    """Like `map`, at most `ahead` items in advance. No call goes on after the generator is closed."""
     waiting: deque[Future[Result]] = deque()
     try:
         for item in items:
             waiting.append(pool.submit(function, item))
-            if len(waiting) > 2 * threads:
+            if len(waiting) > ahead:
                 yield waiting[0].result()
                 waiting.popleft()
         while waiting:
@@ -55,8 +66,6 @@ def ordered_map(
             waiting.popleft()
     finally:
         wait([future for future in waiting if not future.cancel()])
-        _idle_pools.clear()
-        _idle_pools[threads] = pool
 
 
 def spans(count: int, size: int) -> list[slice]:

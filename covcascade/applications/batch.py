@@ -15,6 +15,7 @@ from covcascade.applications.cluster import map_tasks
 from covcascade.applications.journal import Journal, open_journal
 from covcascade.applications.overlays import VideoOverlays, overlay_path, prepare_overlays
 from covcascade.applications.search import Search
+from covcascade.applications.workers import CAN_FORK, map_brief_tasks
 from covcascade.atomic import is_stream
 from covcascade.drawing import save_picture
 from covcascade.errors import InputError
@@ -23,6 +24,8 @@ from covcascade.io.images import frame_count
 from covcascade.io.inputs import Source, collect_inputs
 from covcascade.io.overwrite import writing
 from covcascade.io.results import ImageResult
+
+_MANY = 64
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,28 +71,41 @@ class Batch:
 
     @contextmanager
     def running(
-        self, output: Path | None = None, on_failure: Callable[[str], None] | None = None
+        self,
+        output: Path | None = None,
+        on_failure: Callable[[str], None] | None = None,
+        may_fork: bool = False,
     ) -> Iterator[Iterator[ImageResult]]:
         """Yield the results, in order. Write them to `output` inside the block.
 
         A journal beside `output` outlives a block that is stopped, and the next run goes on from it.
+        With `may_fork`, many small images are searched in forked processes, where the system has them.
         """
         with ExitStack() as stack:
             journal = None
             if output is not None and not is_stream(output):
                 settings = pickle.dumps((__version__, self._search, str(self._overlays)))
                 journal = stack.enter_context(open_journal(output, settings))
-            results = self._results(journal, on_failure)
+            results = self._results(journal, on_failure, may_fork and CAN_FORK)
             stack.callback(results.close)
             yield results
 
     def _results(
-        self, journal: Journal | None, on_failure: Callable[[str], None] | None
+        self, journal: Journal | None, on_failure: Callable[[str], None] | None, may_fork: bool
     ) -> Generator[ImageResult, None, None]:
         sources = self.inputs.sources
         lone = len(sources) == 1 and not self._scheduler and not _has_frames(sources[0])
         finish = partial(_finish, self._search, self._jobs if lone else 1)
-        tasks = map_tasks(finish, self._tasks(journal), self._jobs, self._scheduler)
+        # Frames would have to be copied to the processes.
+        if (
+            may_fork
+            and not self._scheduler
+            and len(sources) >= _MANY
+            and not any(map(_may_have_frames, sources))
+        ):
+            tasks = map_brief_tasks(finish, self._tasks(journal), self._jobs)
+        else:
+            tasks = map_tasks(finish, self._tasks(journal), self._jobs, self._scheduler)
         with closing(tasks), VideoOverlays() as videos:
             for task in tasks:
                 self.started = task.number + 1
@@ -134,9 +150,12 @@ class Batch:
         return replace(task, key=key, result=result)
 
 
+def _may_have_frames(source: Source) -> bool:
+    return source.is_video or (source.load is None and suffix_of(source.path) in (".tif", ".tiff"))
+
+
 def _has_frames(source: Source) -> bool:
-    is_tiff = source.load is None and suffix_of(source.path) in (".tif", ".tiff")
-    return source.is_video or (is_tiff and frame_count(source.path) > 1)
+    return _may_have_frames(source) and (source.is_video or frame_count(source.path) > 1)
 
 
 def _finish(search: Search, jobs: int | None, task: _Task) -> _Task:

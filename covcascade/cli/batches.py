@@ -21,7 +21,7 @@ def run_batch(batch: Batch, output: Path | None, write: Writer) -> None:
         with (
             noting_compilation(),
             progress_bar("files", len(batch.inputs.sources), shares_screen) as update,
-            batch.running(output, lambda failure: say(f"error: {failure}")) as results,
+            batch.running(output, lambda failure: say(f"error: {failure}"), may_fork=True) as results,
         ):
 
             def watched() -> Iterator[ImageResult]:

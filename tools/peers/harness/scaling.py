@@ -1,44 +1,57 @@
 """How much faster covcascade detects on two cores than on one."""
 
+import shutil
 import time
 from collections.abc import Callable, Sequence
 from functools import partial
 from itertools import cycle, islice
 from pathlib import Path
+from tempfile import TemporaryDirectory
 
 import numpy as np
 
 import covcascade
+from covcascade.applications.batch import Batch
+from covcascade.applications.search import Search
+from covcascade.io.results import write_results
 from covcascade.parallel import ordered_map
 from covcascade.scenes import Scene
 from peers.harness.timing import best_seconds
 from peers.pixels import as_bytes, as_rgb
 
-FOLDER_IMAGES = 24
+FOLDER_SECONDS, FEWEST_IMAGES = 2.5, 24
+"""The images are repeated until one core takes about this long over them."""
 MOSAIC_SIDE = 3072
 
 
 def two_core_gains(model: Path, scenes: Sequence[Scene], repeats: int) -> dict[str, float]:
     detector = covcascade.load(model)
-    # A set of three images could not keep two cores equally busy.
-    files = list(islice(cycle(scenes), max(FOLDER_IMAGES, len(scenes))))
     large_image = mosaic([scene.load() for scene in scenes])
 
-    def detect_folder(jobs: int) -> object:
-        return list(
-            ordered_map(lambda scene: detector.detect(scene.load(), min_score=0, jobs=1), files, jobs)
-        )
+    def on_threads(scenes: Sequence[Scene], jobs: int) -> object:
+        return list(ordered_map(lambda scene: detector.detect(scene.load(), jobs=1), scenes, jobs))
+
+    def as_the_command(folder: Path, jobs: int) -> None:
+        output = folder / "found.json"
+        with Batch(Search(detector), [folder], jobs=jobs).running(output, may_fork=True) as results:
+            write_results(output, results)
 
     def gain(task: Callable[[int], object]) -> float:
         seconds = best_seconds({jobs: partial(task, jobs) for jobs in (1, 2)}, repeats, time.perf_counter)
         return seconds[1] / seconds[2]
 
-    return {
-        "Folder, with decoding": gain(detect_folder),
-        f"One {MOSAIC_SIDE}×{MOSAIC_SIDE} image": gain(
-            lambda jobs: detector.detect(large_image, min_score=0, jobs=jobs)
-        ),
-    }
+    once = best_seconds({1: partial(on_threads, scenes, 1)}, 1, time.perf_counter)[1]
+    many = list(islice(cycle(scenes), max(FEWEST_IMAGES, round(len(scenes) * FOLDER_SECONDS / once))))
+    with TemporaryDirectory() as folder:
+        for number, path in enumerate(scene.path for scene in many):
+            shutil.copyfile(path, Path(folder, f"{number}{path.suffix}"))
+        return {
+            "A folder": gain(partial(as_the_command, Path(folder))),
+            f"One {MOSAIC_SIDE}×{MOSAIC_SIDE} image": gain(
+                lambda jobs: detector.detect(large_image, jobs=jobs)
+            ),
+            "A thread for each image": gain(partial(on_threads, many)),
+        }
 
 
 def mosaic(images: Sequence[np.ndarray]) -> np.ndarray:

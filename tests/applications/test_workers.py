@@ -1,0 +1,72 @@
+import itertools
+import multiprocessing
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+from bright_boxes import BrightBoxes, row_of
+from PIL import Image
+
+from covcascade.applications import workers
+from covcascade.applications.batch import Batch
+from covcascade.applications.search import Search
+from covcascade.applications.workers import CAN_FORK, map_brief_tasks
+from covcascade.errors import InputError
+
+pytestmark = [
+    pytest.mark.skipif(not CAN_FORK, reason="only Linux forks"),
+    pytest.mark.filterwarnings("ignore:.*multi-threaded"),
+]
+
+
+@pytest.fixture(autouse=True)
+def every_task_is_brief(monkeypatch):
+    monkeypatch.setattr(workers, "_BRIEF_SECONDS", 1e9)
+
+
+def test_brief_tasks_move_to_processes_and_keep_their_order():
+    numbers, places = zip(*map_brief_tasks(lambda n: (n, os.getpid()), range(101), 2), strict=True)
+    assert numbers == tuple(range(101))
+    assert set(places[:8]) == {os.getpid()}
+    assert os.getpid() not in places[8:]
+    assert not multiprocessing.active_children()
+
+
+def test_long_tasks_stay_on_threads(monkeypatch):
+    monkeypatch.setattr(workers, "_BRIEF_SECONDS", -1)
+    assert set(map_brief_tasks(lambda _: os.getpid(), range(30), 2)) == {os.getpid()}
+
+
+def test_a_killed_worker_is_reported():
+    with pytest.raises(InputError, match="worker process was killed"):
+        list(map_brief_tasks(lambda n: n == 50 and os.kill(os.getpid(), signal.SIGKILL), range(99), 2))
+
+
+def test_workers_end_with_a_killed_parent():
+    program = """import itertools, os
+from covcascade.applications.workers import map_brief_tasks
+for n, place in map_brief_tasks(lambda n: (n, os.getpid()), itertools.count(), 2):
+    if n > 99 and place != os.getpid():
+        os.kill(os.getpid(), 9)"""
+    # This returns only when every process that holds the output pipe has ended.
+    assert subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60).returncode == -9
+
+
+def test_a_forked_batch_reports_bad_files_and_goes_on_after_a_stop(tmp_path):
+    (folder := tmp_path / "images").mkdir()
+    for number in range(400):
+        Image.fromarray(row_of(number % 6)).save(folder / f"{number:03}.png")
+    (folder / "380.png").write_bytes(b"damaged")
+    batch, output = Batch(Search(BrightBoxes()), [folder], jobs=2), tmp_path / "out.csv"
+    with pytest.raises(KeyboardInterrupt), batch.running(output, may_fork=True) as results:
+        list(itertools.islice(results, 350))
+        assert len(multiprocessing.active_children()) == 2
+        raise KeyboardInterrupt
+    assert not multiprocessing.active_children()
+    batch = Batch(Search(BrightBoxes()), [folder], jobs=2)
+    with batch.running(output, may_fork=True) as results:
+        assert [len(result.detections) for result in results] == [n % 6 for n in range(400) if n != 380]
+    assert batch.recalled == 350
+    assert ["380.png" in failure for failure in batch.failures] == [True]
