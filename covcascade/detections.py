@@ -1,12 +1,16 @@
-"""What a detector finds in one image."""
+"""The one table of objects: what a detector finds in an image, and what is labelled in one."""
 
 import html
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+import numpy.typing as npt
 
 from covcascade import drawing
+from covcascade.geometry.boxes import as_boxes
+from covcascade.geometry.outlines import Outlines
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
@@ -16,22 +20,75 @@ _NOTEBOOK_ROWS = 10
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """Objects in order of falling score."""
+    """A row an object. A detector gives them in order of falling score, and labels all score 1.
+
+    >>> found = Detections(np.array([[0.0, 0, 8, 8], [9, 9, 20, 20]]), np.array([0.9, 0.4]), np.zeros(2, int))
+    >>> len(found[found.scores > 0.5]), found[1].boxes.tolist()
+    (1, [[9.0, 9.0, 20.0, 20.0]])
+    """
 
     boxes: np.ndarray
-    """(n, 4) floats: x0, y0, x1, y1, 0-based and half-open."""
+    """(n, 4) floats: x0, y0, x1, y1 in pixels, 0-based and half-open."""
     scores: np.ndarray
     """(n,) floats in 0..1."""
     classes: np.ndarray
     """(n,) indices into `class_names`."""
     class_names: tuple[str, ...] = ("object",)
+    outlines: Outlines | None = None
+    """A polygon for each object, or None where no object has one."""
+    points: np.ndarray | None = None
+    """(n, 2) x, y of labels that are clicks, whose boxes have no area; NaN for the other objects."""
+
+    @classmethod
+    def of_boxes(cls, boxes: npt.ArrayLike = (), classes: npt.ArrayLike = 0) -> "Detections":
+        """Objects with a score of 1. By default there are none."""
+        corners = as_boxes(boxes)
+        return cls(corners, np.ones(len(corners)), np.full(len(corners), classes, np.intp))
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Detections"]) -> "Detections":
+        """The rows of all the parts in turn, with the first one's class names."""
+        if len(parts) < 2:
+            return parts[0] if parts else cls.of_boxes()
+        outlines = points = None
+        if any(part.outlines is not None for part in parts):
+            outlines = Outlines.concatenate([part.outlines or Outlines.absent(len(part)) for part in parts])
+        if any(part.points is not None for part in parts):
+            points = np.vstack(
+                [np.full((len(p), 2), np.nan) if p.points is None else p.points for p in parts]
+            )
+        return cls(
+            np.concatenate([part.boxes for part in parts]),
+            np.concatenate([part.scores for part in parts]),
+            np.concatenate([part.classes for part in parts]),
+            parts[0].class_names,
+            outlines,
+            points,
+        )
 
     def __len__(self) -> int:
         return len(self.scores)
 
-    def __getitem__(self, keep: np.ndarray | slice) -> "Detections":
-        """The detections that a mask, an index array or a slice selects."""
-        return Detections(self.boxes[keep], self.scores[keep], self.classes[keep], self.class_names)
+    def __getitem__(self, keep: int | np.integer | np.ndarray | slice) -> "Detections":
+        """The rows that an integer, a mask, an index array or a slice selects. One row is a table too."""
+        rows: Any = np.array([keep]) if isinstance(keep, int | np.integer) else keep
+        outlines, points = (None if each is None else each[rows] for each in (self.outlines, self.points))
+        return Detections(
+            self.boxes[rows], self.scores[rows], self.classes[rows], self.class_names, outlines, points
+        )
+
+    def ranked(self) -> "Detections":
+        """In order of falling score."""
+        return self[np.argsort(-self.scores, kind="stable")]
+
+    def shifted(self, x: float, y: float) -> "Detections":
+        """Moved by so many pixels."""
+        return replace(
+            self,
+            boxes=self.boxes + np.array([x, y, x, y]),
+            outlines=None if self.outlines is None else self.outlines.shifted((x, y)),
+            points=None if self.points is None else self.points + np.array([x, y]),
+        )
 
     def to_table(self) -> dict[str, np.ndarray]:
         """Columns by name, as `pandas.DataFrame` and `polars.DataFrame` take them."""

@@ -1,4 +1,4 @@
-"""The error that users see, and the message for a missing extra."""
+"""The errors that users see, and the message for a missing extra."""
 
 import importlib
 from types import ModuleType
@@ -6,6 +6,10 @@ from types import ModuleType
 
 class InputError(ValueError):
     """A file, array or option that cannot be used. The message is one line that names it."""
+
+
+class Cancelled(Exception):
+    """Training was stopped through its `cancel` event."""
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

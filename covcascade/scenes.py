@@ -1,34 +1,66 @@
 """Labelled images, whatever format they came from."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
+import numpy.typing as npt
+
+from covcascade.detections import Detections
+from covcascade.geometry.boxes import as_boxes
+from covcascade.records import require
 
 
-def _no_boxes() -> np.ndarray:
-    return np.zeros((0, 4))
-
-
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, init=False, slots=True)
 class Scene:
-    """One image and its labels. Boxes are float x0, y0, x1, y1: 0-based and half-open.
+    """One image and its labels. A scene with no objects is a background image.
 
-    A scene with no boxes is a background image.
+    Give (n, 4) `boxes` with their (n,) `classes`, or a table of `objects`, which may have outlines or points.
+
+    >>> Scene("first", lambda: np.zeros((60, 80)), [[10, 10, 30, 40]]).classes.tolist()
+    [0]
     """
 
     name: str
     """The image's name, as results and messages give it."""
     load: Callable[[], np.ndarray]
-    """Reads the pixels, (h, w) or (h, w, 3) of any dtype, the way up that they were labelled."""
-    boxes: np.ndarray = field(default_factory=_no_boxes)
-    classes: np.ndarray = field(default_factory=lambda: np.zeros(0, np.intp))
-    """For each box, an index into `LabelledSet.class_names`."""
-    ignored: np.ndarray = field(default_factory=_no_boxes)
-    """Regions that count neither as objects nor as background."""
-    image_id: int | str = 0
-    path: Path | None = None
+    """Reads the pixels, (h, w) or (h, w, channels) of any dtype, the way up that they were labelled."""
+    objects: Detections
+    """Their classes are indices into `LabelledSet.class_names`."""
+    ignored: np.ndarray
+    """(n, 4) regions that count neither as objects nor as background."""
+    image_id: int | str
+    path: Path | None
+
+    def __init__(
+        self,
+        name: str,
+        load: Callable[[], np.ndarray],
+        boxes: npt.ArrayLike | None = None,
+        classes: npt.ArrayLike | None = None,
+        ignored: npt.ArrayLike = (),
+        image_id: int | str = 0,
+        path: Path | None = None,
+        *,
+        objects: Detections | None = None,
+    ) -> None:
+        if boxes is not None or objects is None:
+            objects = Detections.of_boxes(() if boxes is None else boxes)
+        if classes is not None and np.size(classes):
+            require(np.shape(classes) == (len(objects),), f"{name}: it needs one class for each box")
+            objects = replace(objects, classes=np.asarray(classes, np.intp))
+        values = (name, load, objects, as_boxes(ignored), image_id, path)
+        for field, value in zip(self.__slots__, values, strict=True):
+            object.__setattr__(self, field, value)
+
+    @property
+    def boxes(self) -> np.ndarray:
+        return self.objects.boxes
+
+    @property
+    def classes(self) -> np.ndarray:
+        return self.objects.classes
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,9 +7,9 @@ import pytest
 
 PACKAGE = Path(__file__).parents[1] / "covcascade"
 LAYERS = [
-    *("errors", "records", "parallel", "atomic", "scenes", "matching", "drawing", "detections", "synthetic"),
-    *("simd", "spd", "imaging", "descriptors", "cascade", "training", "io", "evaluation"),
-    *("api", "estimators", "applications", "cli", "__main__"),
+    *("errors", "records", "parallel", "atomic", "simd", "geometry", "drawing", "detections", "scenes"),
+    *("synthetic", "spd", "imaging", "descriptors", "detection", "training", "recipes", "models", "io"),
+    *("evaluation", "api", "estimators", "applications", "cli", "__main__"),
 ]
 MODULES = sorted(
     path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"

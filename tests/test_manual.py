@@ -15,7 +15,7 @@ from PIL import Image
 
 from covcascade import api, synthetic
 from covcascade.applications import comparison
-from covcascade.training.recipes import train_detector
+from covcascade.recipes.train import train_detector
 from covcascade.training.settings import StageRule
 
 ROOT = Path(__file__).parents[1]

@@ -11,11 +11,11 @@ import tempfile
 from pathlib import Path
 
 import cv2
-from peers.harness.contest import OURS, Contest
-from peers.harness.models import Models
-from peers.harness.referee import Referee, default_referee
-from peers.harness.tables import Figures
-from peers.roster import PEERS
+from benchmarks.harness.contest import OURS, Contest
+from benchmarks.harness.models import Models
+from benchmarks.harness.referee import Referee, default_referee
+from benchmarks.harness.tables import Figures
+from benchmarks.peers.roster import PEERS
 
 from covcascade.errors import InputError
 

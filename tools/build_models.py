@@ -7,7 +7,7 @@ from functools import partial
 from pathlib import Path
 
 import covcascade
-from covcascade.cascade.model_file import SHIPPED
+from covcascade.models import SHIPPED
 from covcascade.scenes import LabelledSet
 
 MODELS = {

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 
 import covcascade
-from covcascade.cascade.store import FORMAT_VERSION
+from covcascade.detection.model_file import FORMAT_VERSION
 from covcascade.synthetic import micrographs
 
 FOLDER = Path(__file__).parents[1] / "tests" / "engine" / "models"

@@ -6,21 +6,21 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from papers.protocol import DataFolder
-from papers.rotated_samples import Sheet, cut_out, read_samples
+from benchmarks.papers.protocol import DataFolder
+from benchmarks.papers.rotated_samples import Sheet, cut_out, read_samples
 from sklearn.metrics import roc_auc_score, roc_curve
 from sklearn.model_selection import GroupKFold
 from threadpoolctl import threadpool_limits
 
 import covcascade
-from covcascade.cascade.svm_machines import Machine
 from covcascade.cli import options
 from covcascade.cli.running import run_script
 from covcascade.cli.terminal import print_table, say
 from covcascade.descriptors.covariance import VARIANCE_FLOOR
 from covcascade.descriptors.geodesic import in_whole_vectors
 from covcascade.evaluation import charts, page
-from covcascade.training.svm_fits import fit_geodesic, fit_linear
+from covcascade.recipes.svm.classifiers import Machine
+from covcascade.recipes.svm.train_classifiers import fit_geodesic, fit_linear
 
 _SYNTHETIC_ANGLES = range(0, 180, 20)
 _REAL_ANGLES = np.array([0, 20, 45, 65, 90])

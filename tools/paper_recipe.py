@@ -6,8 +6,8 @@ import sys
 import tempfile
 from pathlib import Path
 
-from peers.harness.cost import run_measured
-from peers.harness.referee import Referee, default_referee
+from benchmarks.harness.cost import run_measured
+from benchmarks.harness.referee import Referee, default_referee
 
 import covcascade
 

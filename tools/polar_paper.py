@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 
 import numpy as np
-from papers.protocol import Protocol, run_experiment
+from benchmarks.papers.protocol import Protocol, run_experiment
 
 from covcascade.cli.terminal import print_table
 from covcascade.evaluation.outcome import ROC_RATES, Outcome

@@ -9,7 +9,7 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from timings import images, labels, scale
+from benchmarks.timings import images, labels, scale
 
 TABLES = {
     "start-up": images.start_up,

@@ -5,13 +5,13 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from papers.protocol import Protocol, run_experiment
+from benchmarks.papers.protocol import Protocol, run_experiment
 
 import covcascade
-from covcascade.cascade.stage import Stage
 from covcascade.cli.terminal import print_table
-from covcascade.descriptors.bank import Probe
 from covcascade.descriptors.catalogue import DESCRIPTORS, make_descriptor
+from covcascade.descriptors.extractor import PatchGroup
+from covcascade.detection.stage import Stage
 from covcascade.imaging.levels import as_channels
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.windows import make_windows
@@ -50,8 +50,8 @@ def _random_stage(name: str, learners: int) -> Stage:
     descriptor = make_descriptor(name, "lab")
     view = view_for("straight", 1.0, 7, 1.5, spectral=name == "covariance")
     references = np.tile(np.eye(*descriptor.reference_shape, dtype=np.float32), (learners, 1, 1))
-    probe = Probe(view, descriptor, view.random_patches(np.random.default_rng(0), learners), references)
-    return Stage((probe,), np.ones(probe.length, np.float32), 0.0)
+    group = PatchGroup(view, descriptor, view.random_patches(np.random.default_rng(0), learners), references)
+    return Stage((group,), np.ones(group.length, np.float32), 0.0)
 
 
 if __name__ == "__main__":

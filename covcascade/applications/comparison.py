@@ -12,18 +12,18 @@ from typing import Any
 import numpy as np
 
 from covcascade import __version__, synthetic
-from covcascade.applications.cluster import map_tasks
-from covcascade.cascade.store import read_record, write_record
+from covcascade.applications.batch.cluster import map_tasks
 from covcascade.descriptors.catalogue import DESCRIPTORS
+from covcascade.detection.model_file import read_record, write_record
 from covcascade.errors import InputError
 from covcascade.evaluation.comparison_report import write_comparison_report
 from covcascade.evaluation.outcome import Outcome, cpu_clock, measure
 from covcascade.io.labels import read_labels, select_classes
 from covcascade.io.results import check_output, write_table
 from covcascade.parallel import ordered_map, thread_count
+from covcascade.recipes.train import RECIPES, train_detector
 from covcascade.records import require
 from covcascade.scenes import LabelledSet, Scene
-from covcascade.training.recipes import RECIPES, train_detector
 from covcascade.training.run import Run
 from covcascade.training.settings import STAGE_OPTIONS, Settings, StageRule, settings_from
 

@@ -7,10 +7,10 @@ import numpy as np
 from skimage import data
 
 from covcascade import api, drawing, synthetic
-from covcascade.cascade.model_file import load
 from covcascade.detections import Detections
 from covcascade.evaluation import Evaluation, evaluate
 from covcascade.io.overwrite import check_writable, writing
+from covcascade.models import load
 
 MODEL_FILE = "demo.model"
 SYNTHETIC_FILES = ("demo-synthetic-1.png", "demo-synthetic-2.png", "demo-synthetic-3.png")

@@ -8,11 +8,13 @@ import numpy as np
 from scipy.optimize import linear_sum_assignment
 
 from covcascade.applications.search import Search
-from covcascade.cascade.detector import SMALLEST_SIZE, Detector
+from covcascade.detection.detector import Detector
+from covcascade.detection.sizes import SMALLEST_SIZE
 from covcascade.detections import Detections
 from covcascade.drawing import class_color, draw_boxes
+from covcascade.geometry.boxes import box_centres, box_sizes
+from covcascade.geometry.overlap import pairwise_iou
 from covcascade.io.results import ImageResult, write_table
-from covcascade.matching import box_centres, box_sizes, pairwise_iou
 
 HEAD_FILES = ("heads.csv",)
 PERSON, HEAD = 0, 1

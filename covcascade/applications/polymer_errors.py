@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from covcascade import matching
 from covcascade.applications import sizing
 from covcascade.errors import InputError
 from covcascade.evaluation import Evaluation
+from covcascade.geometry import matching
 
 
 @dataclass(frozen=True)

@@ -14,11 +14,11 @@ from covcascade.applications.search import Search
 from covcascade.applications.tables import Row, side_table
 from covcascade.detections import Detections
 from covcascade.errors import InputError
+from covcascade.geometry.boxes import box_centres
 from covcascade.io import images
 from covcascade.io.files import suffix_of
 from covcascade.io.overwrite import writing
 from covcascade.io.results import ImageResult, write_table
-from covcascade.matching import box_centres
 
 POLYMER_FILES = ("objects.csv", "images.csv", "histograms.svg")
 _OBJECT_HEADER = ["image", "frame", "x_px", "y_px", "diameter", "unit", "score", "cut_by_frame"]

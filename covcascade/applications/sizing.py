@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image, ImageDraw
 
-from covcascade.matching import box_sizes
+from covcascade.geometry.boxes import box_sizes
 
 _EDGE_PIXELS = 1.0
 

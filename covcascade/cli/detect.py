@@ -36,10 +36,10 @@ def detect(
     """Find objects in images and videos."""
     from covcascade.applications.batch import Batch
     from covcascade.applications.search import Search
-    from covcascade.cascade.model_file import load
     from covcascade.cli.batches import exit_if_failed, run_batch
     from covcascade.io.results import check_output, write_results
     from covcascade.io.results.formats import result_format
+    from covcascade.models import load
 
     format = result_format(output, format)
     search = Search(load(model), min_score, min_size, max_size)

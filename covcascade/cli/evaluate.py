@@ -31,9 +31,9 @@ def evaluate(
 ) -> None:
     """Score a model on labelled images that it did not train on."""
     from covcascade import evaluation
-    from covcascade.cascade.model_file import load
     from covcascade.io.labels import read_labels
     from covcascade.io.results import check_output
+    from covcascade.models import load
 
     detector = load(model)
     labelled = read_labels(data, split="test")

@@ -22,8 +22,8 @@ def inspect(
     ] = None,
 ) -> None:
     """Describe a model and draw its patches, or check labels before training on them."""
-    from covcascade.cascade.model_file import is_model_file
     from covcascade.io.files import LABEL_SUFFIXES, suffix_of
+    from covcascade.models import is_model_file
 
     path = Path(target)
     if path.is_dir() or (suffix_of(path) in LABEL_SUFFIXES and not is_model_file(path)):
@@ -35,10 +35,10 @@ def inspect(
 
 
 def _inspect_model(model: str, picture: Path | None) -> None:
-    from covcascade.cascade.model_file import load
     from covcascade.drawing import save_picture
     from covcascade.evaluation.patches import CAPTION, draw_patches
     from covcascade.io.overwrite import check_writable, writing
+    from covcascade.models import load
 
     if picture and picture.suffix.lower() != ".png":
         raise InputError(f"{picture}: the picture's name must end with .png")

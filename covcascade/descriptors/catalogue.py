@@ -8,7 +8,7 @@ from covcascade.descriptors.central import CentralMoments, MomentInvariants
 from covcascade.descriptors.covariance import Covariance
 from covcascade.descriptors.geodesic import PlainCovariance
 from covcascade.descriptors.radial import RadialMoments
-from covcascade.descriptors.relative import RelativeMoments
+from covcascade.descriptors.relative import MOMENTS, RelativeMoments
 from covcascade.imaging.features import FEATURE_SETS, feature_set
 from covcascade.records import require
 
@@ -40,7 +40,7 @@ def make_descriptor(
 ) -> Descriptor:
     """For the patches of a cascade, which are measured against their whole window."""
     made = _make(name, color, features, order)
-    return made if isinstance(made, Covariance) else RelativeMoments(made.features, made)
+    return RelativeMoments(made.features, made) if isinstance(made, MOMENTS) else made
 
 
 def region_descriptor(

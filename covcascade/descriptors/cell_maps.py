@@ -6,7 +6,7 @@ patches of 1×1 and 2×2 cells. No logarithm is taken. One lane is one cell of a
 
 import numpy as np
 
-from covcascade.imaging.pyramid import CHROMA_ZERO
+from covcascade.imaging.pyramid import CHROMA_ZERO, Pyramids
 from covcascade.imaging.rows import (
     SLACK,
     blend_down,
@@ -29,11 +29,13 @@ from covcascade.simd import (
     lane_numbers,
     load,
     low_bytes,
+    padded,
     scratch,
     splat,
     sqrt,
     store,
     truncate,
+    workspace,
 )
 
 SIDE = 3
@@ -61,6 +63,28 @@ def map_buffers(room: Workspace) -> tuple[np.ndarray, ...]:
         room.floats("cell sums", 4 * _SUMS * _PITCH + 2 * WIDTH),
         room.array("maps", np.uint8, (CHANNELS * PLANE,)),
     )
+
+
+def places_of(values: np.ndarray, columns: int, rows: int) -> tuple[np.ndarray, np.ndarray]:
+    """The first window's values lie in the maps at the first, plus the second times the maps' width."""
+    channel, row, column = np.unravel_index(values, (CHANNELS, rows, columns))
+    return channel * PLANE + column + BORDER, row + BORDER
+
+
+def window_codes(pyramids: Pyramids, windows: np.ndarray, cell: float, columns: int, rows: int) -> np.ndarray:
+    """(values, windows up to a multiple of WIDE): the bins of each channel, row and column of each window."""
+    codes = np.zeros((padded(len(windows), WIDE), CHANNELS * rows * columns), np.uint8)
+    corner, shape = (-columns / 2 - BORDER, -rows / 2 - BORDER), (rows + 2 * BORDER, columns + 2 * BORDER)
+    places, lines = places_of(np.arange(codes.shape[1]), columns, rows)
+    with workspace() as room:
+        _codes(
+            pyramids.source,
+            windows,
+            (cell, corner, shape, map_buffers(room)),
+            places + lines * shape[1],
+            codes,
+        )
+    return np.ascontiguousarray(codes.T)
 
 
 @inline
@@ -231,3 +255,12 @@ def fill_maps(
                 for value in _describe_cells(sums, row - 2, first):
                     store(maps, at, low_bytes(truncate(clamp((value + 1) * (BINS / 2), 0, BINS - 0.5))))
                     at += PLANE
+
+
+@kernel
+def _codes(source: tuple, windows: np.ndarray, plan: tuple, places: np.ndarray, out: np.ndarray) -> None:
+    maps = plan[3][-1]
+    for number in range(len(windows)):
+        fill_maps(source, windows[number : number + 1], *plan)
+        for value in range(len(places)):
+            out[number, value] = maps[np.uint64(places[value])]

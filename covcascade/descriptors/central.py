@@ -33,7 +33,7 @@ def _raw_moments(features: tuple[str, ...], order: int) -> tuple[Average, ...]:
     return tuple(single(k - q, q, name) for k in range(order + 1) for q in range(k + 1) for name in features)
 
 
-@record
+@record("central-moments")
 class CentralMoments(Descriptor):
     """μ_pq over |D|^((k+2)/2), about each feature's own centroid: by k = p + q, then q, then feature."""
 
@@ -55,7 +55,7 @@ class CentralMoments(Descriptor):
         _central(averages, len(self.features), out, tuple(range(self.order + 1)))
 
 
-@record
+@record("moment-invariants")
 class MomentInvariants(Descriptor):
     """Hu's seven invariants of the central moments: by invariant, then feature."""
 

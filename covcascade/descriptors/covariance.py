@@ -20,7 +20,7 @@ ROUNDING = 2e-5
 _POLES = {False: (8, 1e-5), True: (3, 1e-3)}
 
 
-@record
+@record("covariance")
 class Covariance(Descriptor):
     features: tuple[str, ...]
     coordinates: str = "xy"

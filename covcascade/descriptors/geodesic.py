@@ -15,7 +15,7 @@ from covcascade.spd.lanes import MAX_PACKED, fit_poles, log_vector, whiten
 _POLES = (7, 1e-5)
 
 
-@record
+@record("plain-covariance")
 class PlainCovariance(Covariance):
     """The packed matrix itself, not divided by the window's deviations and not mapped to a tangent space."""
 

@@ -5,12 +5,11 @@ import numpy as np
 from covcascade.descriptors.base import Descriptor
 from covcascade.imaging.averages import RADIUS_SQUARED, Average, product, single
 from covcascade.records import record, require
-from covcascade.simd.linear import copy
 
 MAX_ORDER = 12
 
 
-@record
+@record("radial-moments")
 class RadialMoments(Descriptor):
     """The sum of ρ^2k f over |D|^(k+1), for each order k and then each feature f."""
 
@@ -38,4 +37,4 @@ class RadialMoments(Descriptor):
         )
 
     def describe(self, averages: np.ndarray, references: np.ndarray, out: np.ndarray) -> None:
-        copy(averages[1:], out)
+        out[:] = averages[1:]

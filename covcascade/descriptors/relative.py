@@ -8,10 +8,11 @@ from covcascade.descriptors.radial import RadialMoments
 from covcascade.imaging.averages import Average
 from covcascade.records import record, require
 
+MOMENTS = (CentralMoments, MomentInvariants, RadialMoments)
 _FLAT_WINDOW = np.float32(3e-4)
 
 
-@record
+@record("relative-moments")
 class RelativeMoments(Descriptor):
     """Each feature is divided by its lowest moment over the whole view, which removes contrast."""
 
@@ -19,8 +20,7 @@ class RelativeMoments(Descriptor):
     moments: Descriptor
 
     def __post_init__(self) -> None:
-        known = isinstance(self.moments, CentralMoments | MomentInvariants | RadialMoments)
-        require(known and self.features == self.moments.features, "bad moments")
+        require(isinstance(self.moments, MOMENTS) and self.features == self.moments.features, "bad moments")
 
     @property
     def length(self) -> int:

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from covcascade import matching
 from covcascade.detections import Detections
+from covcascade.geometry import matching
 from covcascade.scenes import LabelledSet
 
 _IOUS = np.linspace(0.5, 0.95, 10)
@@ -82,7 +82,7 @@ def score_detections(labelled: LabelledSet, found: Sequence[Detections], thresho
 def score_class(labelled: LabelledSet, found: Sequence[Detections], name: str, threshold: float) -> Accuracy:
     """Score the detections of one class against the labels of the same name."""
     index = labelled.class_names.index(name)
-    scenes = tuple(replace(scene, boxes=scene.boxes[scene.classes == index]) for scene in labelled.scenes)
+    scenes = tuple(replace(scene, objects=scene.objects[scene.classes == index]) for scene in labelled.scenes)
     named = [each[each.classes == each.class_names.index(name)] for each in found]
     return score_detections(replace(labelled, scenes=scenes), named, threshold)
 

@@ -7,7 +7,7 @@ from matplotlib.figure import Figure
 
 from covcascade.evaluation.accuracy import Accuracy
 from covcascade.evaluation.stages import StageRates
-from covcascade.matching import RECALL_POINTS
+from covcascade.geometry.matching import RECALL_POINTS
 
 
 def new_chart(x_label: str, y_label: str) -> tuple[Figure, Axes]:

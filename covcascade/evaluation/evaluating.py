@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from covcascade.cascade.detector import Detector
+from covcascade.detection.detector import Detector
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.evaluation.accuracy import Accuracy, score_class, score_detections

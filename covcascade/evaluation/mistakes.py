@@ -8,8 +8,11 @@ from itertools import groupby
 import numpy as np
 from PIL import Image
 
-from covcascade import drawing, matching
+from covcascade import drawing
 from covcascade.evaluation.evaluating import Evaluation
+from covcascade.geometry import matching
+from covcascade.geometry.boxes import box_areas, box_centres
+from covcascade.geometry.overlap import pairwise_iou
 
 LABEL_COLOR, DETECTION_COLOR = drawing.PALETTE[1], drawing.PALETTE[0]
 _CLOSE_UP_SIDE = 128
@@ -39,7 +42,7 @@ def worst_mistakes(evaluation: Evaluation, count: int) -> tuple[list[Mistake], l
         wrong = np.flatnonzero((outcomes == matching.FALSE_ALARM) & (found.scores >= evaluation.threshold))
         alarms += [Mistake(index, found.boxes[i], found.scores[i]) for i in wrong]
     return (
-        heapq.nsmallest(count, misses, key=lambda miss: (miss.score, -matching.box_areas(miss.box))),
+        heapq.nsmallest(count, misses, key=lambda miss: (miss.score, -box_areas(miss.box))),
         heapq.nlargest(count, alarms, key=lambda alarm: alarm.score),
     )
 
@@ -54,9 +57,9 @@ def close_ups(evaluation: Evaluation, mistakes: Sequence[Mistake]) -> Iterator[t
         colors = [LABEL_COLOR] * len(scene.boxes) + [DETECTION_COLOR] * len(reported)
         for mistake in group:
             side = max(round(2 * (mistake.box[2:] - mistake.box[:2]).max()), 8)
-            x, y = np.rint(matching.box_centres(mistake.box) - side / 2).astype(int).tolist()
+            x, y = np.rint(box_centres(mistake.box) - side / 2).astype(int).tolist()
             crop = image.crop((x, y, x + side, y + side)).resize((_CLOSE_UP_SIDE, _CLOSE_UP_SIDE))
-            overlap = matching.pairwise_iou(boxes, mistake.box)[:, 0]
+            overlap = pairwise_iou(boxes, mistake.box)[:, 0]
             near = np.flatnonzero(overlap > _SHOWN_IOU)
             near = near[np.argsort(overlap[near], kind="stable")]  # The mistake itself is drawn on top.
             placed = (boxes[near] - (x, y, x, y)) * _CLOSE_UP_SIDE / side

@@ -1,18 +1,14 @@
 """What a comparison measures of one trained model."""
 
 from collections.abc import Callable
+from itertools import chain
 from time import process_time, thread_time
 
 import numpy as np
 
-from covcascade import matching
-from covcascade.cascade.detector import Detector
-from covcascade.cascade.grid import Grid, whole_picture
+from covcascade.detection.detector import Detector
 from covcascade.evaluation.evaluating import evaluate
-from covcascade.evaluation.stages import StageRates
-from covcascade.imaging.levels import as_channels
-from covcascade.imaging.pyramid import build_pyramid
-from covcascade.imaging.windows import boxes_of, windows_on
+from covcascade.evaluation.stages import StageRates, survivor_counts, window_confidences
 from covcascade.parallel import ordered_map
 from covcascade.records import record
 from covcascade.scenes import LabelledSet
@@ -22,7 +18,7 @@ ROC_RATES = np.geomspace(1e-5, 1, 101)
 _BACKGROUND_WINDOWS = 300_000
 
 
-@record
+@record("comparison-run")
 class Outcome:
     detector: Detector
     figures: tuple[tuple[str, float], ...]
@@ -52,14 +48,12 @@ def measure(detector: Detector, test: LabelledSet, train_seconds: float, jobs: i
         figures = {name: getattr(accuracy, name) for name in ("ap50", "ap", "f1")}
         figures["detect_seconds"] = (clock() - started) / len(test.scenes)
     objects, background = _confidences(detector, test, jobs)
-    stages = np.arange(len(detector.learner_counts) + 1)
-    survivors = np.array(
-        [len(each) - np.searchsorted(each, stages) for each in (objects, background)], np.int32
-    )
+    stages = len(detector.learner_counts)
+    survivors = np.array([survivor_counts(each, stages) for each in (objects, background)], np.int32)
     figures |= {
         "miss_rate": 1 - survivors[0, -1] / max(len(objects), 1),
         "fppw": survivors[1, -1] / max(len(background), 1),
-        "stages": stages[-1],
+        "stages": stages,
         "learners": sum(detector.learner_counts),
         "train_seconds": train_seconds,
     }
@@ -71,18 +65,9 @@ def measure(detector: Detector, test: LabelledSet, train_seconds: float, jobs: i
 
 def _confidences(detector: Detector, test: LabelledSet, jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
     """Sorted: of the objects' own windows, and of a fixed sample of scanned windows clear of all labels."""
-    finder, share = detector.finder, -(-_BACKGROUND_WINDOWS // len(test.scenes))
-
-    def of_scene(number: int) -> tuple[np.ndarray, np.ndarray]:
-        scene = test.scenes[number]
-        pyramids = build_pyramid(as_channels(scene.load()), detector.color)
-        grid = Grid(finder.layers(whole_picture(pyramids.shapes, 0, detector.sizes), pyramids.shapes))
-        picks = np.random.default_rng(number).choice(len(grid), min(share, len(grid)), replace=False)
-        windows = grid[np.sort(picks)]
-        labels = np.vstack([scene.boxes, scene.ignored])
-        clear = np.delete(windows, matching.overlapping_pairs(boxes_of(windows, finder.aspect), labels)[0])
-        own = windows_on(scene.boxes[matching.counted(scene.boxes, test.min_size)])
-        return finder.confidences(pyramids, own), finder.confidences(pyramids, clear)
-
-    objects, background = zip(*ordered_map(of_scene, range(len(test.scenes)), jobs), strict=True)
+    share = -(-_BACKGROUND_WINDOWS // len(test.scenes))
+    scenes = ordered_map(
+        lambda n: list(window_confidences(detector, test, n, share)), range(len(test.scenes)), jobs
+    )
+    objects, background = zip(*chain(*scenes), strict=True)
     return np.sort(np.concatenate(objects)), np.sort(np.concatenate(background))

@@ -3,9 +3,9 @@
 import numpy as np
 from PIL import Image, ImageDraw
 
-from covcascade.cascade.detector import Detector
+from covcascade.detection.detector import Detector
 from covcascade.drawing import PALETTE
-from covcascade.imaging.portrait import portrait_view
+from covcascade.imaging.mean_object import mean_object_view
 from covcascade.imaging.views import View
 
 CAPTION = "The mean object; the model's first patches; and, in orange, how many of them all cover each place."
@@ -14,15 +14,17 @@ _SIDE, _GAP, _OVERSAMPLING = 256, 6, 2
 
 def draw_patches(detector: Detector) -> np.ndarray:
     """An 8-bit RGB picture: the mean object, then two panels for each geometry that the model uses."""
-    extent = portrait_view(detector.finder.aspect)
+    extent = mean_object_view(detector.finder.aspect)
     scale = _SIDE * _OVERSAMPLING / max(extent.width, extent.height)
     size = np.maximum(np.rint([extent.width * scale, extent.height * scale]), _OVERSAMPLING).astype(int)
-    backdrop = _as_picture(detector.portrait, detector.color).resize(size.tolist(), Image.Resampling.BICUBIC)
+    backdrop = _as_picture(detector.mean_object, detector.color).resize(
+        size.tolist(), Image.Resampling.BICUBIC
+    )
     outlines: dict[str, list[list[float]]] = {}
-    for probe in detector.finder.chosen_probes:
-        for patch in probe.patches:
-            points = patch_outline(probe.view, patch) * scale + size / 2
-            outlines.setdefault(probe.view.geometry, []).append(points.ravel().tolist())
+    for group in detector.finder.chosen_patches:
+        for patch in group.patches:
+            points = patch_outline(group.view, patch) * scale + size / 2
+            outlines.setdefault(group.view.geometry, []).append(points.ravel().tolist())
     panels = [backdrop]
     for own in outlines.values():
         panels += [_outlined(backdrop, own), _covered(backdrop, own)]
@@ -40,8 +42,8 @@ def patch_outline(view: View, patch: np.ndarray) -> np.ndarray:
     return view.locate(np.r_[along, along[::-1]], np.repeat([row, row + rows], len(along)))
 
 
-def _as_picture(portrait: np.ndarray, color: str) -> Image.Image:
-    channels = portrait.astype(float)
+def _as_picture(mean_object: np.ndarray, color: str) -> Image.Image:
+    channels = mean_object.astype(float)
     if color == "lab":
         from skimage.color import lab2rgb
 

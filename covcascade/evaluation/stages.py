@@ -1,13 +1,19 @@
 """The covariance paper's measure: miss rate against false positives per window, after each stage."""
 
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
-from covcascade import matching
-from covcascade.cascade.detector import Detector
-from covcascade.parallel import ordered_map
-from covcascade.scenes import LabelledSet, Scene
+from covcascade.detection.detector import Detector
+from covcascade.detection.grid import Grid, whole_picture
+from covcascade.geometry import matching
+from covcascade.geometry.overlap import BoxIndex
+from covcascade.imaging.levels import as_channels
+from covcascade.imaging.pyramid import build_pyramid
+from covcascade.imaging.windows import boxes_of, windows_on
+from covcascade.parallel import ordered_map, spans
+from covcascade.scenes import LabelledSet
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,16 +55,42 @@ def stage_rates(detector: Detector, labelled: LabelledSet, jobs: int | None = No
     """Pass each object's window, and every window clear of the labels, down the cascade."""
     learners = tuple(detector.learner_counts)
 
-    def survivors(scene: Scene) -> np.ndarray:
-        image = scene.load()
-        boxes = scene.boxes[matching.counted(scene.boxes, labelled.min_size)]
-        counts = np.zeros((2, len(learners) + 1), np.int64)
-        if len(boxes):
-            passed = detector.stages_passed(image, boxes)
-            counts[0] = (passed[:, None] >= np.arange(len(learners) + 1)).sum(axis=0)
-        if not (labelled.crops and len(scene.boxes)):
-            counts[1] = detector.scan_counts(image, np.vstack([scene.boxes, scene.ignored]))
-        return counts
+    def survivors(number: int) -> np.ndarray:
+        counts = [
+            [survivor_counts(each, len(learners)) for each in part]
+            for part in window_confidences(detector, labelled, number)
+        ]
+        return np.sum(counts, axis=0)
 
-    objects, windows = np.sum(list(ordered_map(survivors, labelled.scenes, jobs)), axis=0)
+    objects, windows = np.sum(list(ordered_map(survivors, range(len(labelled.scenes)), jobs)), axis=0)
     return StageRates.from_survivors(learners, objects, windows)
+
+
+def survivor_counts(confidences: np.ndarray, stage_count: int) -> np.ndarray:
+    """How many windows enter the cascade, and then pass each stage."""
+    return np.cumsum(np.bincount(confidences.astype(int), minlength=stage_count + 1)[::-1])[::-1]
+
+
+def window_confidences(
+    detector: Detector, labelled: LabelledSet, number: int, most: int | None = None
+) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """Of one scene, a part at a time: the objects' own windows, and scanned windows clear of all labels.
+
+    With `most`, no more than so many are scanned, picked at random but always the same.
+    """
+    scene, finder, nothing = labelled.scenes[number], detector.finder, np.zeros(0)
+    pyramids = build_pyramid(as_channels(scene.load()), detector.color)
+    own = windows_on(scene.boxes[matching.counted(scene.boxes, labelled.min_size)])
+    yield finder.confidences(pyramids, own), nothing
+    if labelled.crops and len(scene.boxes):
+        return
+    grid = Grid(finder.layers(whole_picture(pyramids.shapes, 0, detector.sizes), pyramids.shapes))
+    parts: Sequence[slice | np.ndarray] = spans(len(grid), 2**15)
+    if most is not None:
+        parts = [
+            np.sort(np.random.default_rng(number).choice(len(grid), min(most, len(grid)), replace=False))
+        ]
+    labels = BoxIndex(np.vstack([scene.boxes, scene.ignored]))
+    for windows in map(grid.__getitem__, parts):
+        clear = labels.overlaps(boxes_of(windows, finder.aspect)).nearest < 0
+        yield nothing, finder.confidences(pyramids, windows[clear])

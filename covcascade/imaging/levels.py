@@ -8,10 +8,11 @@ import numpy.typing as npt
 
 from covcascade.errors import InputError
 from covcascade.parallel import ordered_map, spans
-from covcascade.simd import brief_kernel, kernel
+from covcascade.simd import kernel
 
 MAX_PIXELS = 2**30
 _STRIP_VALUES = 2**20
+_SMALL_PIXELS, _SAMPLED_PIXELS = 2**21, 2**16
 _VAST = 1e150
 _NATIVE = {
     np.dtype(np.uint8): (2**8 - 1, 0),
@@ -55,6 +56,13 @@ def flat_rows(rows: np.ndarray) -> np.ndarray:
     return values
 
 
+def overview(image: np.ndarray) -> np.ndarray:
+    """The image, or a sample of a large one's pixels that costs no more than a small one."""
+    pixels = image.shape[0] * image.shape[1]
+    step = math.ceil(math.sqrt(pixels / _SAMPLED_PIXELS))
+    return image if pixels <= _SMALL_PIXELS else image[::step, ::step]
+
+
 def find_levels(image: np.ndarray, jobs: int | None = 1) -> Levels:
     """The extremes that a whole 2×2 block reaches, so that hot, dead and NaN pixels don't count."""
     height, width, channels = image.shape
@@ -94,7 +102,7 @@ def _block_extremes(
     return np.float64(min(lows)), np.float64(max(highs))
 
 
-@brief_kernel
+@kernel
 def _mean_step(values: np.ndarray, right: int, longest: float) -> float:
     """From a value to its right-hand neighbour, leaving out steps over the `longest`."""
     total, count = 0.0, 0

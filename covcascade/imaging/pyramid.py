@@ -11,10 +11,20 @@ import numpy as np
 
 from covcascade.imaging.levels import Levels, find_levels, flat_rows
 from covcascade.parallel import ordered_map, spans
-from covcascade.simd import WIDTH, Lanes, clamp, inline, kernel, load, padded, sqrt, store, truncate, where
-
-# Freeing one large block makes glibc keep those of a picture's size, and not map fresh pages for each.
-np.empty(30 << 20, np.uint8)
+from covcascade.simd import (
+    WIDTH,
+    Lanes,
+    Workspace,
+    clamp,
+    inline,
+    kernel,
+    load,
+    padded,
+    sqrt,
+    store,
+    truncate,
+    where,
+)
 
 COLORS = ("gray", "rgb", "lab")
 OCTAVES = 16
@@ -22,6 +32,8 @@ LUMA_RED, LUMA_BLUE = 0.2125, 0.0721
 INTENSITY_STEPS, CHROMA_STEPS, CHROMA_ZERO = 4095, 400, 512
 _BELOW_TOP_BITS = 2**32 - 1 - (1 << 11 | 1 << 21 | 1 << 31)
 _STRIP_PIXELS = 2**19
+_MOST_KEPT = 2**23
+"""A workspace is never freed, so it holds no larger pyramid."""
 
 
 @dataclass(frozen=True)
@@ -50,9 +62,13 @@ class Pyramids:
 
 
 def build_pyramid(
-    image: np.ndarray, color: str, levels: Levels | None = None, jobs: int | None = 1
+    image: np.ndarray,
+    color: str,
+    levels: Levels | None = None,
+    jobs: int | None = 1,
+    room: Workspace | None = None,
 ) -> Pyramids:
-    """The pyramid of an image from `as_channels`."""
+    """The pyramid of an image from `as_channels`. With a `room`, it lasts only while that is held."""
     black, white = levels or find_levels(image, jobs)
     height, width, channels = image.shape
     octaves, size = [], 0
@@ -60,7 +76,10 @@ def build_pyramid(
         octaves.append((size, -(-width >> halvings), -(-height >> halvings), halvings))
         size += octaves[-1][1] * octaves[-1][2]
     # Interpolation reads, with weight 0, a row and a vector past the end of an octave.
-    pixels = np.empty(size + width + 2 * WIDTH, np.int32)
+    length = (size + width + 2 * WIDTH,)
+    pixels = (
+        room.array("pyramid", np.int32, length) if room and size < _MOST_KEPT else np.empty(length, np.int32)
+    )
     pixels[size:] = 0
     table = np.array(octaves, np.int32)
     gain = 1 / (white - black) if white - black > 1e-300 else 0.0

@@ -32,7 +32,7 @@ def _polar(across: np.ndarray, down: np.ndarray) -> tuple[np.ndarray, np.ndarray
 GEOMETRIES = {"straight": Geometry(_straight, wraps=False), "polar": Geometry(_polar, wraps=True)}
 
 
-@record
+@record("view")
 class View:
     geometry: str
     columns: int

@@ -9,10 +9,10 @@ from covcascade.imaging.pyramid import CHROMA_STEPS, CHROMA_ZERO, INTENSITY_STEP
 from covcascade.simd import (
     WIDTH,
     Lanes,
-    brief_kernel,
     clamp,
     gather_pairs,
     inline,
+    kernel,
     load,
     scratch,
     splat,
@@ -35,7 +35,7 @@ _NEUTRAL = {
     "u_shift": 0,
     "v_shift": 0,
     "picture": 0,
-    "score": 0,  # From the last stage that judged it.
+    "score": 0,  # From the last stage that predicted it.
     "label": 0,  # The class that the network gave it.
 }
 WINDOW = np.dtype([(name, np.int32 if name in ("picture", "label") else np.float32) for name in _NEUTRAL])
@@ -84,7 +84,7 @@ def boxes_of(windows: np.ndarray, aspect: float) -> np.ndarray:
     return boxes
 
 
-@brief_kernel
+@kernel
 def _boxes(windows: np.ndarray, widening: float, boxes: np.ndarray) -> None:
     for number in range(len(windows)):
         window, box = windows[number], boxes[number]

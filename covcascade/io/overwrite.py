@@ -68,7 +68,7 @@ def check_replaceable(path: str | Path) -> None:
         ledger, ledger.stat().st_size, ledger.stat().st_mtime_ns
     ):
         return
-    from covcascade.cascade.model_file import is_model_file
+    from covcascade.models import is_model_file
 
     if is_model_file(target) or (suffix_of(target) == ".json" and _is_foreign_results_list(target)):
         return

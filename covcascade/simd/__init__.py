@@ -1,6 +1,6 @@
 """The vector type that kernels are written in. No other package touches LLVM."""
 
-from covcascade.simd.compile import brief_kernel, inline, kernel
+from covcascade.simd.compile import inline, kernel
 from covcascade.simd.functions import Lanes, clamp, log, quadrant_angle
 from covcascade.simd.memory import gather_pairs, load, scratch, store
 from covcascade.simd.shuffles import deal, pick
@@ -29,7 +29,6 @@ __all__ = [
     "add_bytes",
     "aligned",
     "any_lane",
-    "brief_kernel",
     "clamp",
     "deal",
     "fabs",

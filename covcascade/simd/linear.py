@@ -5,12 +5,14 @@ A window's result does not depend on its neighbours or on a thread count, which 
 
 import numpy as np
 
-from covcascade.simd.compile import brief_kernel, kernel
+from covcascade.simd.compile import HAS_AVX512, kernel
 from covcascade.simd.memory import load, scratch, store
 from covcascade.simd.vector import WIDTH, splat
 
 ROWS = 16
-"""Outputs that are summed at once: the rows of a weight matrix come in multiples of this."""
+"""The rows of a weight matrix come in multiples of this."""
+_SUMS = ROWS if HAS_AVX512 else 4
+"""Outputs that are summed at once. More would not stay in the processor's registers."""
 _DEPTH = 256
 
 
@@ -19,38 +21,31 @@ def affine(weights: np.ndarray, bias: np.ndarray, inputs: np.ndarray, floor: flo
     """out = max(weights.T @ inputs + bias, floor), for weights (f, k), inputs (f, n), out (k, n)."""
     depth, count = inputs.shape
     rows = len(bias)
-    sums, strip = scratch(ROWS, splat(0)), scratch(_DEPTH, splat(0))
+    sums, strip = scratch(_SUMS, splat(0)), scratch(_DEPTH, splat(0))
     for first in range(0, depth, _DEPTH):
         steps = min(_DEPTH, depth - first)
         least = floor if first + steps == depth else -np.inf
         for n in range(0, count, WIDTH):
             for f in range(steps):
                 strip[f] = load(inputs, (first + f) * count + n)
-            for k in range(0, rows, ROWS):
-                for r in range(ROWS):
+            for k in range(0, rows, _SUMS):
+                for r in range(_SUMS):
                     sums[r] = load(out, (k + r) * count + n) if first else splat(bias[k + r])
                 for f in range(steps):
                     row = weights[np.uint64(first + f)]
-                    for r in range(ROWS):
+                    for r in range(_SUMS):
                         sums[r] += strip[f] * row[np.uint64(k + r)]
-                for r in range(ROWS):
+                for r in range(_SUMS):
                     store(out, (k + r) * count + n, max(sums[r], least))
 
 
-@brief_kernel
+@kernel
 def add_dot(weights: np.ndarray, inputs: np.ndarray, out: np.ndarray) -> None:
     """out += weights @ inputs, for weights (f,), inputs (f, n), out (n,)."""
     count = len(out)
     for f in range(len(weights)):
         for n in range(0, count, WIDTH):
             store(out, n, load(out, n) + load(inputs, f * count + n) * weights[f])
-
-
-@brief_kernel
-def copy(source: np.ndarray, out: np.ndarray) -> None:
-    """Between contiguous arrays of whole vectors. NumPy would give up the GIL for this."""
-    for at in range(0, out.size, WIDTH):
-        store(out, at, load(source, at))
 
 
 @kernel

@@ -42,18 +42,19 @@ class Workspace:
         return np.ndarray(shape, dtype, buffer)
 
 
-_idle: dict[int, Workspace] = {}
-"""By the thread that used each last: a thread that gets its own back finds it in its core's cache."""
+class _Idle(threading.local):
+    """Each thread keeps its own, and so finds them in its core's cache."""
+
+    def __init__(self) -> None:
+        self.rooms: list[Workspace] = []
+
+
+_idle = _Idle()
 
 
 @contextmanager
 def workspace() -> Iterator[Workspace]:
-    """A workspace that no other thread holds."""
-    room = _idle.pop(threading.get_ident(), None) or _abandoned() or Workspace()
+    """A workspace that nothing else holds."""
+    room = _idle.rooms.pop() if _idle.rooms else Workspace()
     yield room
-    _idle[threading.get_ident()] = room
-
-
-def _abandoned() -> Workspace | None:
-    ended = set(_idle.copy()) - {thread.ident for thread in threading.enumerate()}
-    return next(filter(None, (_idle.pop(thread, None) for thread in ended)), None)
+    _idle.rooms.append(room)

@@ -1,1 +1,1 @@
-"""Learning a detector: samples, LogitBoost, mining and the recipes."""
+"""What the recipes share: the training set, augmentation, LogitBoost and the threshold."""

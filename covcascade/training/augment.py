@@ -6,7 +6,7 @@ import numpy as np
 
 from covcascade.imaging.orientation import oriented
 from covcascade.imaging.pyramid import Pyramids
-from covcascade.training.corpus import Corpus
+from covcascade.training.training_set import TrainingSet
 
 _LEAN, _WOBBLE = 0.08, 0.15
 _RECOLOURED = 0.15
@@ -74,7 +74,7 @@ class Augmentation:
         return result
 
 
-def draw_objects(corpus: Corpus, rng: np.random.Generator, count: int) -> np.ndarray:
+def draw_objects(data: TrainingSet, rng: np.random.Generator, count: int) -> np.ndarray:
     """Indices of objects, with rare classes drawn more often than their share."""
-    shares = np.bincount(corpus.objects.classes)[corpus.objects.classes] ** -0.5
+    shares = np.bincount(data.objects.classes)[data.objects.classes] ** -0.5
     return rng.choice(len(shares), count, p=shares / shares.sum())

@@ -2,28 +2,28 @@
 
 import numpy as np
 
-from covcascade.cascade.finder import Finder
-from covcascade.cascade.grid import Grid
+from covcascade.detection.finder import Finder
+from covcascade.detection.grid import Grid
 from covcascade.imaging.windows import make_windows
 from covcascade.training.augment import Augmentation, jittered
-from covcascade.training.corpus import Corpus
+from covcascade.training.training_set import TrainingSet
 
 _WINDOWS_A_CROP, _MOST_WINDOWS = 1000, 2_000_000
 _SMALLEST_PART, _JITTER = 0.6, 0.08
 
 
 def candidate_windows(
-    finder: Finder, corpus: Corpus, augmentation: Augmentation, rng: np.random.Generator
+    finder: Finder, data: TrainingSet, augmentation: Augmentation, rng: np.random.Generator
 ) -> Grid | np.ndarray:
     """Those that the finder scans; or windows inside the backgrounds, if they are crops of the objects' size.
 
     Nearly every window of a scan hangs over such a crop's edge, and a classifier would learn just that.
     """
-    shapes, sides = corpus.pyramids.shapes, corpus.aspect ** np.array([-0.5, 0.5])
-    pictures = np.setdiff1d(np.flatnonzero(corpus.held_from > 0), corpus.all_objects.pictures)
-    fitting, usual = (shapes / sides).min(axis=1), np.median(corpus.object_windows["size"])
-    if not corpus.crops or not len(pictures) or np.median(fitting[pictures]) > 2 * usual:
-        return Grid([layer for search in corpus.searches() for layer in finder.layers(search, shapes)])
+    shapes, sides = data.pyramids.shapes, data.aspect ** np.array([-0.5, 0.5])
+    pictures = np.setdiff1d(np.flatnonzero(data.held_from > 0), data.pictures)
+    fitting, usual = (shapes / sides).min(axis=1), np.median(data.object_windows["size"])
+    if not data.crops or not len(pictures) or np.median(fitting[pictures]) > 2 * usual:
+        return Grid([layer for region in data.scan_regions() for layer in finder.layers(region, shapes)])
     pictures = rng.choice(pictures, min(_WINDOWS_A_CROP * len(pictures), _MOST_WINDOWS))
     # Half of them fill their crop, as the objects do.
     sizes = fitting[pictures] * np.minimum(rng.uniform(_SMALLEST_PART, 2 - _SMALLEST_PART, len(pictures)), 1)

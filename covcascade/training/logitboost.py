@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covcascade.cascade.stage import Stage
-from covcascade.descriptors.bank import Probe
 from covcascade.descriptors.base import Descriptor
+from covcascade.descriptors.extractor import PatchGroup
 from covcascade.descriptors.precision import smallest_patch
+from covcascade.detection.stage import Stage
 from covcascade.imaging.integrals import Integrator, read_tables
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.views import View
@@ -69,6 +69,7 @@ def fit_stage(
     signs, scores = np.repeat(np.array([1, -1], np.float32), half), np.zeros(2 * half, np.float32)
     learners: list[_Learner] = []
     while True:
+        run.check()
         state = _start_round(signs, scores, rng)
         learners.append(_best_learner(integrals, state, rule.candidates, len(learners), rng, run.jobs))
         scores = scores + learners[-1].outputs
@@ -166,11 +167,11 @@ def _regress(vectors: np.ndarray, state: _Round) -> tuple[float, np.ndarray, flo
 
 def _assemble(options: Sequence[Option], learners: list[_Learner], threshold: float) -> Stage:
     learners = sorted(learners, key=lambda learner: learner.option)
-    probes = []
+    groups = []
     for number, option in enumerate(options):
         if own := [learner for learner in learners if learner.option == number]:
-            probes.append(
-                Probe(*option, np.stack([o.patch for o in own]), np.stack([o.reference for o in own]))
+            groups.append(
+                PatchGroup(*option, np.stack([o.patch for o in own]), np.stack([o.reference for o in own]))
             )
     weights = np.concatenate([learner.weights for learner in learners])
-    return Stage(tuple(probes), weights, sum(learner.bias for learner in learners) - threshold)
+    return Stage(tuple(groups), weights, sum(learner.bias for learner in learners) - threshold)

@@ -1,10 +1,13 @@
 """What a user may choose about training."""
 
 import math
+import zlib
 from dataclasses import dataclass, fields
 from typing import Any
 
 from covcascade.descriptors.catalogue import make_descriptor
+from covcascade.descriptors.extractor import FeatureSpec
+from covcascade.detection.model_file import serialise
 from covcascade.imaging.pyramid import COLORS
 from covcascade.imaging.views import GEOMETRIES
 from covcascade.records import require
@@ -48,6 +51,8 @@ class Settings:
     """Whether objects may also appear with bright and dark swapped."""
     stages: int | None = None
     rule: StageRule | None = None
+    feature_spec: FeatureSpec | None = None
+    """Another model's window, colour, descriptors and standardisation, to keep as they are."""
 
     def __post_init__(self) -> None:
         for name, value, choices in (("geometry", self.geometry, GEOMETRIES), ("color", self.color, COLORS)):
@@ -61,6 +66,25 @@ class Settings:
         require(self.stages is None or self.stages >= 1, "a cascade has at least one stage")
         staged = self.recipe == "paper" or (self.stages is None and self.rule is None)
         require(staged, "stage counts and rates are options of --recipe paper")
+        if self.feature_spec:
+            free = self.recipe == "auto" and not (
+                self.geometry or self.descriptor or self.features or self.order
+            )
+            require(free, "a feature specification fixes the recipe, the geometry and the descriptors")
+            require(self.color in (None, self.feature_spec.color), "a feature specification fixes the color")
+
+    def as_options(self) -> tuple[str, ...]:
+        """`name=value` for each option that is set, so that adding an option spoils no checkpoint."""
+        given = vars(self) | (vars(self.rule) if self.rule else {}) | {"rule": None}
+        if self.feature_spec:
+            given["feature_spec"] = zlib.crc32(b"".join(serialise(self.feature_spec)))
+        return tuple(
+            sorted(
+                f"{name}={value!r}"
+                for name, value in given.items()
+                if value is not None and value is not False
+            )
+        )
 
 
 STAGE_OPTIONS = ("stages", *(field.name for field in fields(StageRule)))

@@ -2,15 +2,11 @@
 
 import numpy as np
 
-from covcascade.cascade.detector import SMALLEST_SIZE
-from covcascade.matching import box_sizes
+from covcascade.detection.sizes import SMALLEST_SIZE
+from covcascade.geometry.boxes import box_sizes, log_aspects
 
 _ODD_SHAPE = np.log(2.2)
 _MOST_SLENDER = 64.0
-
-
-def log_aspects(boxes: np.ndarray) -> np.ndarray:
-    return np.log((boxes[:, 2] - boxes[:, 0]) / (boxes[:, 3] - boxes[:, 1]))
 
 
 def window_aspect(boxes: np.ndarray) -> float:

@@ -2,40 +2,43 @@
 
 import numpy as np
 
-from covcascade.cascade.dense import DenseScan
-from covcascade.training.corpus import Corpus
+from covcascade.descriptors.cell_maps import window_codes
+from covcascade.training.training_set import TrainingSet
 
 _SURE = 0.9
 _FOLDS = 5
 _MOST_OBJECTS, _FEWEST_FOR_HUE = 600, 20
 
 
-def has_up(corpus: Corpus, rng: np.random.Generator) -> bool:
-    if corpus.aspect != 1:
+def has_up(data: TrainingSet, rng: np.random.Generator) -> bool:
+    if data.aspect != 1:
         return True
-    windows, scan = _some(corpus.object_windows, rng), DenseScan(1 / 6, 8, 8, ())
+    windows, cells = _some(data.object_windows, rng), 8
     turns = (np.pi / 2, np.pi)
-    return len(windows) > 1 and any(_shows(corpus, scan, windows, "angle", turn) for turn in turns)
+    return len(windows) > 1 and any(_shows(data, cells, windows, "angle", turn) for turn in turns)
 
 
-def has_own_hue(corpus: Corpus, rng: np.random.Generator) -> bool:
+def has_own_hue(data: TrainingSet, rng: np.random.Generator) -> bool:
     """Whether some class has a colour of its own, or too few objects to show that it has none."""
-    if corpus.pyramids.color == "gray":
+    if data.pyramids.color == "gray":
         return True
-    inside, classes = DenseScan(1 / 6, 4, 4, ()), corpus.objects.classes
-    members = (_some(corpus.object_windows[classes == each], rng) for each in np.unique(classes))
-    return any(len(own) < _FEWEST_FOR_HUE or _shows(corpus, inside, own, "hue", np.pi) for own in members)
+    inside, classes = 4, data.objects.classes
+    members = (_some(data.object_windows[classes == each], rng) for each in np.unique(classes))
+    return any(len(own) < _FEWEST_FOR_HUE or _shows(data, inside, own, "hue", np.pi) for own in members)
 
 
 def _some(windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
     return windows[np.sort(rng.permutation(len(windows))[:_MOST_OBJECTS])]
 
 
-def _shows(corpus: Corpus, scan: DenseScan, windows: np.ndarray, field: str, value: float) -> bool:
+def _shows(data: TrainingSet, cells: int, windows: np.ndarray, field: str, value: float) -> bool:
     """Whether nearly all the objects look different in the same way when that field has that value."""
     changed = windows.copy()
     changed[field] = value
-    before, after = (scan.codes(corpus.pyramids, each)[:, : len(windows)].T for each in (windows, changed))
+    before, after = (
+        window_codes(data.pyramids, each, 1 / 6, cells, cells)[:, : len(windows)].T
+        for each in (windows, changed)
+    )
     return _agreement(before.astype(float) - after) > _SURE
 
 

@@ -4,13 +4,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covcascade.cascade.detector import find_in_frame
-from covcascade.cascade.finder import Finder
-from covcascade.cascade.grid import Search
-from covcascade.matching import IGNORED, average_precision, match
-from covcascade.parallel import ordered_map
-from covcascade.training.corpus import Corpus
+from covcascade.detection.detector import find_in_frame
+from covcascade.detection.finder import Finder
+from covcascade.detection.grid import ScanRegion
+from covcascade.geometry.matching import IGNORED, average_precision, match
 from covcascade.training.run import Run
+from covcascade.training.training_set import TrainingSet
 
 _USUAL_WEIGHT = 15
 """The usual threshold counts as much as so many held-back objects."""
@@ -23,21 +22,22 @@ _VERDICTS = (
 
 class Trained(NamedTuple):
     final: Finder
-    rehearsal: Finder | None = None
+    validated: Finder | None = None
     """Where the final one has gone on to learn from the held-back data, the finder from before that."""
     usual_threshold: float | None = None
     """What suits such a finder as a rule, to lean on where few objects are held back."""
 
 
-def choose_threshold(trained: Trained, corpus: Corpus, run: Run) -> float:
-    finder, usual = trained.rehearsal or trained.final, trained.usual_threshold
-    held = np.flatnonzero(corpus.held_from < np.inf).tolist()
+def choose_threshold(trained: Trained, data: TrainingSet, run: Run) -> float:
+    finder, usual = trained.validated or trained.final, trained.usual_threshold
+    held = np.flatnonzero(data.held_from < np.inf).tolist()
     if not held:
         run.notes.append("Too few objects to hold any back, so the accuracy is unmeasured: label more")
         return round(usual or 0.5, 3)
     results = []
-    for result in ordered_map(lambda picture: _outcomes(finder, corpus, picture), held, run.jobs):
+    for result in run.map(lambda picture: _outcomes(finder, data, picture), held):
         results.append(result)
+        run.report("threshold", len(results) / len(held))
         if run.spent > 0.97 and any(count for *_, count in results):
             break
     scores, hits = (np.concatenate([result[column] for result in results]) for column in (0, 1))
@@ -54,17 +54,20 @@ def choose_threshold(trained: Trained, corpus: Corpus, run: Run) -> float:
     return threshold
 
 
-def _outcomes(finder: Finder, corpus: Corpus, picture: int) -> tuple[np.ndarray, np.ndarray, int]:
-    height, width = corpus.pyramids.shapes[picture].tolist()
-    start = float(np.clip(corpus.held_from[picture] - corpus.sizes[0], 0, width))
-    hits = find_in_frame(finder, corpus.pyramids, Search(picture, (start, 0, width, height), corpus.sizes), 1)
-    truth, ignored = (each.boxes[each.pictures == picture] for each in (corpus.all_objects, corpus.ignored))
-    outcomes = match(hits.boxes, hits.scores, truth, ignored, corpus.min_size)
+def _outcomes(finder: Finder, data: TrainingSet, picture: int) -> tuple[np.ndarray, np.ndarray, int]:
+    height, width = data.pyramids.shapes[picture].tolist()
+    start = float(np.clip(data.held_from[picture] - data.sizes[0], 0, width))
+    hits = find_in_frame(finder, data.pyramids, ScanRegion(picture, (start, 0, width, height), data.sizes), 1)
+    truth, ignored = (
+        data.all_objects.boxes[data.pictures == picture],
+        data.ignored[data.ignored_pictures == picture],
+    )
+    outcomes = match(hits.boxes, hits.scores, truth, ignored, data.min_size)
     # A hit belongs to the side that its object is on, and a false alarm to the side that it is on itself.
     boxes = hits.boxes.copy()
     boxes[outcomes >= 0] = truth[outcomes[outcomes >= 0]]
-    counts = (outcomes != IGNORED) & corpus.is_held(boxes, np.array(picture))
-    return hits.scores[counts], outcomes[counts] >= 0, int(corpus.is_held(truth, np.array(picture)).sum())
+    counts = (outcomes != IGNORED) & data.is_held(boxes, np.array(picture))
+    return hits.scores[counts], outcomes[counts] >= 0, int(data.is_held(truth, np.array(picture)).sum())
 
 
 def _best_threshold(scores: np.ndarray, hits: np.ndarray, count: int) -> float:

@@ -4,7 +4,7 @@ import numpy as np
 from scipy import ndimage
 
 from covcascade.detections import Detections
-from covcascade.matching import box_centres, box_sizes
+from covcascade.geometry.boxes import box_centres, box_sizes
 
 searched = []
 """The shape of each image given to any `BrightBoxes`."""
@@ -29,7 +29,7 @@ class BrightBoxes:
             centres = box_centres(boxes)[:, None]
             boxes = boxes[((centres >= regions[:, :2]) & (centres < regions[:, 2:])).all(axis=2).any(axis=1)]
         if sizes is not None:
-            boxes = boxes[(box_sizes(boxes) >= sizes[0]) & (box_sizes(boxes) <= sizes[1])]
+            boxes = boxes[(box_sizes(boxes) >= (sizes[0] or 0)) & (box_sizes(boxes) <= (sizes[1] or np.inf))]
         return Detections(boxes, np.full(len(boxes), 0.9), np.zeros(len(boxes), np.intp), self.class_names)
 
 

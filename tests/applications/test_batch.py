@@ -9,7 +9,7 @@ from bright_boxes import BrightBoxes, row_of
 from PIL import Image
 
 from covcascade.applications.batch import Batch
-from covcascade.applications.journal import journal_path
+from covcascade.applications.batch.journal import journal_path
 from covcascade.applications.search import Search
 from covcascade.errors import InputError
 from covcascade.io.video import read_video, video_writer

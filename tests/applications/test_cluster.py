@@ -9,8 +9,7 @@ import pytest
 from PIL import Image
 
 from covcascade import synthetic
-from covcascade.applications import cluster
-from covcascade.applications.batch import Batch
+from covcascade.applications.batch import Batch, cluster
 from covcascade.applications.search import Search
 from covcascade.errors import InputError
 

@@ -9,10 +9,9 @@ import pytest
 from bright_boxes import BrightBoxes, row_of
 from PIL import Image
 
-from covcascade.applications import workers
-from covcascade.applications.batch import Batch
+from covcascade.applications.batch import Batch, workers
+from covcascade.applications.batch.workers import CAN_FORK, map_brief_tasks
 from covcascade.applications.search import Search
-from covcascade.applications.workers import CAN_FORK, map_brief_tasks
 from covcascade.errors import InputError
 
 pytestmark = [
@@ -46,7 +45,7 @@ def test_a_killed_worker_is_reported():
 
 def test_workers_end_with_a_killed_parent():
     program = """import itertools, os
-from covcascade.applications.workers import map_brief_tasks
+from covcascade.applications.batch.workers import map_brief_tasks
 for n, place in map_brief_tasks(lambda n: (n, os.getpid()), itertools.count(), 2):
     if n > 99 and place != os.getpid():
         os.kill(os.getpid(), 9)"""

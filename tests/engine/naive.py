@@ -97,12 +97,20 @@ def tree_scores(trees, codes):
     scores = np.zeros(codes.shape[1])
     for window in range(len(scores)):
         for values, cuts, leaves, floor in zip(
-            trees.values, trees.cuts, trees.leaves, trees.floors, strict=True
+            trees.values, trees.cuts, trees.leaves, trees.rejection_thresholds, strict=True
         ):
-            fork = 0
-            while fork < 7:
-                fork = 2 * fork + 1 + int(codes[values[fork], window] >= cuts[fork])
-            scores[window] += leaves[fork - 7]
+            split = 0
+            while split < 7:
+                split = 2 * split + 1 + int(codes[values[split], window] >= cuts[split])
+            scores[window] += leaves[split - 7]
             if scores[window] < floor:
                 scores[window] = -np.inf
     return scores
+
+
+def pairwise_iou(a, b):
+    low, high = np.maximum(a[:, None, :2], b[:, :2]), np.minimum(a[:, None, 2:], b[:, 2:])
+    shared = (high - low).clip(0).prod(axis=2)
+    return shared / (
+        (a[:, 2:] - a[:, :2]).prod(axis=1)[:, None] + (b[:, 2:] - b[:, :2]).prod(axis=1) - shared
+    )

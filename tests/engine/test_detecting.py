@@ -10,8 +10,10 @@ from hypothesis.extra import numpy as arrays
 
 import covcascade
 from covcascade import InputError
-from covcascade.cascade import dense
-from covcascade.matching import box_centres, box_sizes, match, pairwise_iou
+from covcascade.geometry.boxes import box_centres, box_sizes
+from covcascade.geometry.matching import match
+from covcascade.geometry.overlap import pairwise_iou
+from covcascade.recipes.auto import dense_scan as dense
 from covcascade.synthetic import micrograph
 
 MODELS = Path(__file__).parent / "models"

@@ -7,8 +7,8 @@ from scipy.ndimage import gaussian_filter
 from skimage.color import rgb2gray, rgb2lab
 from skimage.transform import downscale_local_mean
 
-from covcascade.descriptors.bank import Bank, Probe
 from covcascade.descriptors.covariance import Covariance
+from covcascade.descriptors.extractor import FeatureExtractor, PatchGroup
 from covcascade.imaging.averages import single
 from covcascade.imaging.features import feature_set
 from covcascade.imaging.integrals import Integrator, read_tables
@@ -44,9 +44,9 @@ def varied_windows(count):
 
 
 def tangent_vectors(pyramids, view, names, patches, whiteners, windows):
-    bank = Bank([Probe(view, Covariance(names), patches, whiteners)])
-    out = np.empty((bank.length, padded(len(windows))), np.float32)
-    bank.describe(pyramids, windows, out, Workspace())
+    extractor = FeatureExtractor([PatchGroup(view, Covariance(names), patches, whiteners)])
+    out = np.empty((extractor.length, padded(len(windows))), np.float32)
+    extractor.describe(pyramids, windows, out, Workspace())
     return out.reshape(len(patches), 36, -1)
 
 

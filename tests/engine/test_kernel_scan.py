@@ -7,23 +7,25 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.special import expit
 
-from covcascade.cascade.dense import TILE, DenseScan
-from covcascade.cascade.grid import Layer
-from covcascade.cascade.merge import mean_shift, suppress
-from covcascade.cascade.pooling import pooled
-from covcascade.cascade.trees import REJECTED, SCORE_STEPS, Trees
-from covcascade.cascade.wiring import Wiring
 from covcascade.descriptors.cell_maps import BINS, CHANNELS, SIDE
 from covcascade.descriptors.radial import RadialMoments
+from covcascade.detection.grid import Layer
+from covcascade.detection.suppression import group_leaders
+from covcascade.detections import Detections
+from covcascade.geometry.boxes import box_centres
+from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.views import View
 from covcascade.imaging.windows import boxes_of, make_windows, windows_on
-from covcascade.matching import box_centres, pairwise_iou
+from covcascade.recipes.auto.backprop import Backprop
+from covcascade.recipes.auto.dense_scan import TILE, DenseScan
+from covcascade.recipes.auto.layers import Architecture
+from covcascade.recipes.auto.patches import patch_group, tiling
+from covcascade.recipes.auto.pooling import pooled
+from covcascade.recipes.auto.train_trees import fit_trees
+from covcascade.recipes.auto.trees import REJECTED, SCORE_STEPS, Trees
+from covcascade.recipes.paper.mean_shift import mean_shift
 from covcascade.simd.linear import add_dot, affine
-from covcascade.training.labels import Boxes
-from covcascade.training.layout import probe, tiling
-from covcascade.training.perceptron import Perceptron
-from covcascade.training.trees import fit_trees
 
 
 def random_trees(rng, value_count, count=12):
@@ -166,12 +168,12 @@ def test_matrix_products_match_numpy(depth, vectors):
 def test_the_perceptrons_gradients_match_finite_differences():
     rng, view = np.random.default_rng(0), View("straight", 2, 2, 1, 1)
     descriptors = (RadialMoments(("c0", "ix", "iy"), 2), RadialMoments(("c0",), 1))
-    wiring = Wiring(
-        [probe(view, descriptor, tiling(view, 1, 1)) for descriptor in descriptors], [16], (32, 16)
+    architecture = Architecture(
+        [patch_group(view, descriptor, tiling(view, 1, 1)) for descriptor in descriptors], [16], (32, 16)
     )
-    perceptron = Perceptron(wiring, 16, rng)
-    inputs, pull = (rng.standard_normal((rows, 16), np.float32) for rows in (wiring.rows, 16))
-    layers = perceptron.layers
+    backprop = Backprop(architecture, 16, rng)
+    inputs, pull = (rng.standard_normal((rows, 16), np.float32) for rows in (architecture.rows, 16))
+    layers = backprop.layers
 
     def loss(arrays):
         codes = np.maximum(arrays[0].T @ inputs[:24].reshape(4, 6, 16) + arrays[1][:, None], 0)
@@ -180,8 +182,8 @@ def test_the_perceptrons_gradients_match_finite_differences():
         return ((arrays[4].T @ values + arrays[5][:, None]) * pull).sum()
 
     arrays = [array.astype(float) for layer in layers for array in layer.arrays]
-    assert (perceptron.forward(inputs) * pull).sum() == pytest.approx(loss(arrays), abs=1e-4)
-    perceptron.learn(pull, 0, 0)
+    assert (backprop.forward(inputs) * pull).sum() == pytest.approx(loss(arrays), abs=1e-4)
+    backprop.learn(pull, 0, 0)
     for k, parameter in enumerate(each for layer in layers for each in (layer.weights, layer.bias)):
         step = rng.normal(0, 1e-7, arrays[k].shape)
         change = loss([*arrays[:k], arrays[k] + step, *arrays[k + 1 :]]) - loss(arrays)
@@ -195,13 +197,13 @@ def test_suppression_matches_trying_every_pair(seed, overlap):
     offsets = (((box_centres(boxes)[:, None] - box_centres(boxes)) / (boxes[:, 2:] - boxes[:, :2])) ** 2).sum(
         axis=2
     )
-    iou = pairwise_iou(boxes, boxes)
+    iou = naive.pairwise_iou(boxes, boxes)
     same = (iou > overlap) | ((iou > 0.12) & (np.maximum(offsets, offsets.T) < 0.2**2))
     expected = np.full(120, -1)
     for leader in np.argsort(-scores):
         if expected[leader] < 0:
             expected[same[leader] & (expected < 0)] = leader
-    np.testing.assert_array_equal(suppress(boxes, scores, overlap), expected)
+    np.testing.assert_array_equal(group_leaders(boxes, scores, overlap), expected)
 
 
 @given(st.integers(0, 999))
@@ -210,7 +212,7 @@ def test_pooled_windows_are_their_groups_weighted_means(seed):
     windows = windows_on(random_boxes(rng, 300))
     windows["score"], windows["stretch"] = rng.uniform(-3.9, 6, 300), rng.normal(0, 0.05, 300)
     windows["label"] = np.arange(300)
-    leaders = suppress(boxes_of(windows, 1.2), windows["score"], 0.65)
+    leaders = group_leaders(boxes_of(windows, 1.2), windows["score"], 0.65)
     groups, beliefs = pooled(windows, 1.2), expit(windows["score"])
     np.testing.assert_array_equal(groups["label"], np.unique(leaders))
     assert len(groups) < 300
@@ -226,12 +228,15 @@ def test_pooled_windows_are_their_groups_weighted_means(seed):
 
 def test_one_round_object_at_several_scales_is_one_detection():
     boxes = 100 + np.array([-1, -1, 1, 1]) * np.array([[10.0], [14], [20], [28]])
-    np.testing.assert_array_equal(suppress(boxes, np.array([1.0, 2, 3, 1]), 0.6), [2, 2, 2, 2])
+    np.testing.assert_array_equal(group_leaders(boxes, np.array([1.0, 2, 3, 1]), 0.6), [2, 2, 2, 2])
 
 
 def test_mean_shift_climbs_to_the_middle_of_each_cloud():
     cloud = np.tile(np.mgrid[-2:3:2, -2:3:2].reshape(2, -1).T, 2) + np.array([0.0, 0, 30, 30])
-    modes, densities = mean_shift(np.vstack([cloud + 10, cloud + 100]), np.repeat([2.0, 1.0], 9))
+    found = mean_shift(
+        Detections(np.vstack([cloud + 10, cloud + 100]), np.repeat([2.0, 1.0], 9), np.zeros(18))
+    )
+    modes, densities = found.boxes, found.scores
     np.testing.assert_allclose(modes, [[10, 10, 40, 40], [100, 100, 130, 130]], atol=0.1)
     assert densities[0] == pytest.approx(
         2 * np.exp(-(cloud[:, :2] ** 2).sum(axis=1) / 4.8**2 / 2).sum(), rel=0.01
@@ -241,7 +246,20 @@ def test_mean_shift_climbs_to_the_middle_of_each_cloud():
 @given(st.integers(0, 999))
 def test_label_overlaps_match_trying_every_pair(seed):
     rng = np.random.default_rng(seed)
-    labels = Boxes(random_boxes(rng, 50), rng.integers(0, 3, 50), np.zeros(50, int))
+    owners = rng.integers(0, 3, 50)
+    labels = BoxIndex(random_boxes(rng, 50), owners)
     windows, pictures = random_boxes(rng, 70), rng.integers(0, 4, 70)
-    expected = pairwise_iou(windows, labels.boxes) * (pictures[:, None] == labels.pictures)
+    expected = naive.pairwise_iou(windows, labels.boxes) * (pictures[:, None] == owners)
     np.testing.assert_allclose(labels.overlaps(windows, pictures).iou, expected.max(axis=1))
+
+
+@given(st.integers(0, 999), st.sampled_from([0.01, 1, 1e7]))
+def test_the_index_finds_every_pair_whatever_the_sizes_and_shapes(seed, scale):
+    rng = np.random.default_rng(seed)
+    corners = rng.uniform(-100, 900, (2, 150, 2))
+    a, b = np.concatenate([corners, corners + np.exp(rng.uniform(-1, 7, corners.shape))], axis=2) * scale
+    pairs, expected = BoxIndex(b).pairs(a), naive.pairwise_iou(a, b)
+    assert sorted(zip(pairs.first, pairs.second, strict=True)) == sorted(
+        map(tuple, np.argwhere(expected > 0))
+    )
+    np.testing.assert_allclose(pairs.iou, expected[pairs.first, pairs.second])

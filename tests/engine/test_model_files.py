@@ -1,5 +1,6 @@
 import json
 import zipfile
+from collections import Counter
 from pathlib import Path
 
 import numpy as np
@@ -9,7 +10,7 @@ from hypothesis import strategies as st
 
 import covcascade
 from covcascade import InputError
-from covcascade.cascade.store import ARRAYS, DOCUMENT
+from covcascade.detection.model_file import ARRAYS, DOCUMENT, FORMAT_VERSION, serialise
 from covcascade.synthetic import micrograph, micrographs
 
 STORED = sorted((Path(__file__).parent / "models").glob("*.model"))
@@ -40,6 +41,14 @@ def slots(node):
             yield from slots(node[key])
 
 
+def values_in(document):
+    """Every number and text of a model, but for the names of its records."""
+    plain = [
+        (key, node[key]) for node, key in slots(document["content"]) if not isinstance(node[key], dict | list)
+    ]
+    return Counter(value for key, value in plain if key not in ("record", "tag"))
+
+
 def refused_or_sound(path):
     try:
         detector = covcascade.load(path)
@@ -62,7 +71,10 @@ def test_a_model_of_each_format_version_still_finds_its_objects(path):
 @each_model
 def test_saving_writes_back_what_was_read(path, scratch):
     covcascade.load(path).save(scratch)
-    assert parts(scratch) == parts(path)
+    (document, arrays), (earlier, earlier_arrays) = parts(scratch), parts(path)
+    assert arrays == earlier_arrays and document["version"] == FORMAT_VERSION
+    assert values_in(earlier) <= values_in(document)
+    assert serialise(covcascade.load(scratch)) == serialise(covcascade.load(path))
 
 
 def test_a_newer_format_is_refused(scratch):
@@ -95,8 +107,7 @@ def test_a_changed_byte_is_refused_unless_it_means_nothing(path, scratch, random
         changed = covcascade.load(scratch)
     except InputError:
         return
-    changed.save(scratch)
-    assert parts(scratch) == parts(path)
+    assert serialise(changed) == serialise(covcascade.load(path))
 
 
 @each_model

@@ -8,15 +8,21 @@ from scipy.ndimage import gaussian_filter
 
 import covcascade
 from covcascade import InputError
-from covcascade.cascade.grid import Grid
-from covcascade.cascade.sliding import SlidingCascade
 from covcascade.descriptors.covariance import Covariance
+from covcascade.detection.grid import Grid
+from covcascade.evaluation import stage_rates
+from covcascade.geometry.boxes import box_centres
+from covcascade.geometry.overlap import pairwise_iou
 from covcascade.imaging.windows import boxes_of
-from covcascade.matching import box_centres, pairwise_iou
+from covcascade.recipes import train as recipes
+from covcascade.recipes.auto import train as auto
+from covcascade.recipes.auto import train_boosted_stage
+from covcascade.recipes.auto import train_dense_scan as dense
+from covcascade.recipes.paper.mining import Miner
+from covcascade.recipes.paper.model import PaperCascade
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.synthetic import micrographs
-from covcascade.training import auto, corpus, dense, recipes, screening
-from covcascade.training.mining import Miner
+from covcascade.training import training_set
 from covcascade.training.run import Run
 from covcascade.training.settings import Settings
 from covcascade.training.symmetries import has_own_hue, has_up
@@ -62,7 +68,7 @@ def ap50(detector, labelled):
 
 
 def prepared(labelled):
-    return corpus.prepare(labelled, Run(Settings(), 1, None))
+    return training_set.prepare(labelled, Run(Settings(), 1, None))
 
 
 def stored(detector, folder):
@@ -168,18 +174,18 @@ def test_negatives_avoid_objects_ignored_regions_and_held_back_data():
     ready = prepared(marked)
     layers = [
         each
-        for search in ready.searches()
-        for each in SlidingCascade(1.0, ()).layers(search, ready.pyramids.shapes)
+        for search in ready.scan_regions()
+        for each in PaperCascade(1.0, ()).layers(search, ready.pyramids.shapes)
     ]
     negatives = Miner(ready, Grid(layers), Run(Settings(), 1, None)).negatives([], 5000)
     assert len(negatives) == 5000
     assert (negatives["x"] < ready.held_from[negatives["picture"]]).all()
     boxes = boxes_of(negatives, 1.0)
     assert not ((boxes[:, :2] >= 0) & (boxes[:, 2:] <= [200, 60])).all(axis=1).any()
-    same_picture = negatives["picture"][:, None] == ready.all_objects.pictures
+    same_picture = negatives["picture"][:, None] == ready.pictures
     assert (pairwise_iou(boxes, ready.all_objects.boxes) * same_picture).max() < 0.35
     assert 0 < len(ready.objects) < len(ready.all_objects)
-    assert (box_centres(ready.objects.boxes)[:, 0] < ready.held_from[ready.objects.pictures]).all()
+    assert (box_centres(ready.objects.boxes)[:, 0] < ready.held_from[ready.object_windows["picture"]]).all()
 
 
 def test_an_odd_box_is_ignored_and_a_repeated_one_taken_once():
@@ -265,8 +271,8 @@ def test_the_threshold_is_chosen_on_data_that_the_measured_network_has_not_seen(
     changed = dataclasses.replace(first, load=lambda: first.load() ** 2)
     covcascade.train(labelled)
     covcascade.train(LabelledSet(tuple(changed if s is first else s for s in labelled.scenes)))
-    rehearsals, finals = ([each[k].network.layers[-1].weights for each in measured] for k in (1, 0))
-    np.testing.assert_array_equal(*rehearsals)
+    validated, finals = ([each[k].network.layers[-1].weights for each in measured] for k in (1, 0))
+    np.testing.assert_array_equal(*validated)
     assert (finals[0] != finals[1]).any()
 
 
@@ -282,7 +288,7 @@ def test_stage_options_are_refused_before_the_data_is_read():
 
 
 def test_more_images_than_fit_in_memory_are_sampled_and_counted(monkeypatch):
-    monkeypatch.setattr(corpus, "MAX_PYRAMID_PIXELS", 90_000)
+    monkeypatch.setattr(training_set, "MAX_PYRAMID_PIXELS", 90_000)
     ready = prepared(SMALL)
     assert len(ready.pyramids.pixels) <= 90_000
     assert "Images left out, at random, to bound memory or time: 2" in ready.notes
@@ -320,21 +326,18 @@ def test_a_set_with_no_object_is_named():
 )
 def test_auto_keeps_to_a_geometry_or_descriptor_that_is_asked_for(options):
     detector = covcascade.train(painted(5, 0, disc), **options)
-    probes = detector.finder.network.probes
-    assert {probe.view.geometry for probe in probes} == (
+    groups = detector.finder.network.groups
+    assert {group.view.geometry for group in groups} == (
         {options.get("geometry")} - {None} or {"straight", "polar"}
     )
-    assert isinstance(probes[0].descriptor, Covariance) == ("descriptor" not in options)
+    assert isinstance(groups[0].descriptor, Covariance) == ("descriptor" not in options)
     assert ap50(detector, painted(2, 1, disc)) > 0.8
 
 
 def test_the_boosted_stage_of_auto_thins_out_background_and_keeps_objects(monkeypatch):
-    monkeypatch.setattr(screening, "_WORTHWHILE", 0)
+    monkeypatch.setattr(train_boosted_stage, "_WORTHWHILE", 0)
     detector = covcascade.train(micrographs(6, seed=1))
     assert len(detector.finder.stages) == 1
-    scene = FRESH.scenes[0]
-    before, after = detector.scan_counts(scene.load(), scene.boxes)[-3:-1]
-    assert after < before
-    assert (
-        detector.stages_passed(scene.load(), scene.boxes) >= len(detector.learner_counts) - 1
-    ).mean() > 0.85
+    rates = stage_rates(detector, FRESH)
+    assert rates.fppw[-2] < rates.fppw[-3]
+    assert rates.miss_rates[-2] < 0.15

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 
 from covcascade import synthetic
+from covcascade.detection.grid import Grid, whole_picture
 from covcascade.errors import InputError
 from covcascade.evaluation import evaluate
 from covcascade.evaluation.mistakes import worst_mistakes
@@ -54,7 +55,10 @@ def test_crops_are_scored_by_stage_alone(detector):
     result = evaluate(detector, LabelledSet((*positives, Scene("background", background.copy)), crops=True))
     assert result.overall is None
     assert result.stages.objects == len(crops)
-    assert result.stages.windows == detector.scan_counts(background, np.zeros((0, 4)))[0]
+    shapes = np.array([background.shape])
+    assert result.stages.windows == len(
+        Grid(detector.finder.layers(whole_picture(shapes, 0, detector.sizes), shapes))
+    )
 
 
 def test_a_one_class_model_counts_every_class_unless_some_are_chosen(detector, evaluation):

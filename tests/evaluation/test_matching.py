@@ -3,8 +3,9 @@ import tracemalloc
 import numpy as np
 import pytest
 
-from covcascade import matching
-from covcascade.matching import FALSE_ALARM, IGNORED
+from covcascade.geometry import matching
+from covcascade.geometry.matching import FALSE_ALARM, IGNORED
+from covcascade.geometry.overlap import pairwise_iou
 
 NONE = np.zeros((0, 4))
 
@@ -16,15 +17,7 @@ def random_boxes(rng, count, extent):
 
 def test_iou_of_known_boxes():
     others = [[0, 0, 10, 10], [5, 0, 15, 10], [10, 0, 20, 10], [3, 3, 3, 3]]
-    assert matching.pairwise_iou([[0, 0, 10, 10]], others)[0] == pytest.approx([1, 1 / 3, 0, 0])
-
-
-def test_overlapping_pairs_equal_trying_every_pair():
-    rng = np.random.default_rng(0)
-    a, b = random_boxes(rng, 900, 1000), random_boxes(rng, 700, 1000)
-    a[0], b[0] = (0, 0, 1000, 1000), (0, 500, 1000, 501)
-    expected = np.argwhere(matching.pairwise_iou(a, b) > 0).tolist()
-    assert sorted(np.column_stack(matching.overlapping_pairs(a, b)).tolist()) == expected
+    assert pairwise_iou([[0, 0, 10, 10]], others)[0] == pytest.approx([1, 1 / 3, 0, 0])
 
 
 def test_the_best_score_takes_the_label_and_a_repeat_is_a_false_alarm():

@@ -2,8 +2,9 @@ import numpy as np
 import pytest
 from matplotlib.figure import Figure
 
-from covcascade import drawing, matching, synthetic
+from covcascade import drawing, synthetic
 from covcascade.detections import Detections
+from covcascade.geometry.boxes import box_centres
 
 FOUND = Detections(
     np.array([[20.0, 30, 50, 60], [60, 40, 90, 80]]), np.array([0.9, 0.6]), np.array([1, 0]), ("a", "<b>$_$")
@@ -57,5 +58,5 @@ def test_micrographs_follow_their_seed():
 def test_a_micrographs_boxes_hold_dark_rings_inside_the_frame():
     image, boxes = synthetic.micrograph(np.random.default_rng(0), (300, 400), count=20)
     assert boxes.shape == (20, 4) and boxes.min() >= 0 and (boxes[:, 2:] <= (400, 300)).all()
-    x, y = matching.box_centres(boxes).astype(int).T
+    x, y = box_centres(boxes).astype(int).T
     assert np.mean(image[y, (boxes[:, 0] + 2).astype(int)] < image[y, x]) >= 0.9

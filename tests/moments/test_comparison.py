@@ -15,8 +15,8 @@ from covcascade.cli import app
 from covcascade.evaluation.outcome import ROC_RATES
 from covcascade.evaluation.patches import draw_patches, patch_outline
 from covcascade.imaging.views import View
+from covcascade.recipes.paper import train as paper
 from covcascade.synthetic import micrographs
-from covcascade.training import paper
 
 TRAIN, TEST = micrographs(2, seed=1, shape=(160, 160)), micrographs(1, seed=2, shape=(160, 160))
 QUICK = {"stages": 2, "candidates": 2, "max_learners": 2}
@@ -178,5 +178,5 @@ def test_a_polar_patch_is_a_slice_of_an_annulus_also_across_the_seam():
 
 
 def test_the_mean_bubble_has_a_dark_rim(compared):
-    portrait = compared[1]["polar rm"][0].detector.portrait[:, :, 0]
-    assert portrait[16, 9] < 0.8 * portrait[16, 1]
+    mean_object = compared[1]["polar rm"][0].detector.mean_object[:, :, 0]
+    assert mean_object[16, 9] < 0.8 * mean_object[16, 1]

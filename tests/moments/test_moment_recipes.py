@@ -12,19 +12,19 @@ from scipy.linalg import eigvalsh
 
 import covcascade
 from covcascade import InputError
-from covcascade.cascade.grid import Layer, whole_picture
-from covcascade.descriptors.bank import Bank, Probe
 from covcascade.descriptors.catalogue import make_descriptor, region_descriptor
+from covcascade.descriptors.extractor import FeatureExtractor, PatchGroup
 from covcascade.descriptors.geodesic import in_whole_vectors, squared_distances
 from covcascade.descriptors.precision import smallest_patch
+from covcascade.detection.grid import Layer, whole_picture
 from covcascade.imaging.integrals import Integrator
 from covcascade.imaging.levels import Levels
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.windows import make_windows
+from covcascade.recipes.svm import train as svm
 from covcascade.simd import Workspace
 from covcascade.spd.geometry import inverse_root
 from covcascade.synthetic import micrographs
-from covcascade.training import svm
 from covcascade.training.views import view_for
 
 TRAIN, TEST = micrographs(4, seed=1, shape=(192, 192)), micrographs(2, seed=2, shape=(192, 192))
@@ -74,20 +74,20 @@ def test_float32_integrals_are_sound_on_the_patches_that_training_tries(geometry
 @pytest.mark.parametrize("name", ["cm", "cmi", "rm"])
 def test_a_cascades_moments_hardly_feel_contrast(name):
     view = view_for("straight", 1.0, 7, 1.5, False)
-    probe = Probe(
+    group = PatchGroup(
         view, make_descriptor(name, "gray", "gradients"), np.int32([[1, 2, 4, 3]]), np.zeros((1, 0, 0), "f")
     )
     windows = make_windows([40, 40], [40, 40], 25)
     windows["gain"][1] = 0.5
     pyramids = build_pyramid(np.random.default_rng(0).random((80, 80, 1)), "gray")
-    vectors = Bank([probe]).vectors(pyramids, windows)
+    vectors = FeatureExtractor([group]).vectors(pyramids, windows)
     assert_allclose(vectors[:, 1], vectors[:, 0], rtol=0.1, atol=1e-6)
 
 
 def test_orders_past_float32_go_only_to_the_svm(train_svm):
     with pytest.raises(InputError, match="RM up to order 4"):
         covcascade.train(TRAIN, recipe="paper", descriptor="rm", order=5)
-    assert train_svm(order=5, features="color").finder.probe.length == 5
+    assert train_svm(order=5, features="color").finder.group.length == 5
 
 
 def test_geodesic_distances_match_generalised_eigenvalues():
@@ -145,13 +145,13 @@ def test_a_resumed_svm_equals_an_unbroken_one(train_svm, tmp_path):
 
 def test_machines_that_do_not_fit_their_descriptor_are_refused(geodesic):
     finder = geodesic.finder
-    gate, kernel = finder.machines
-    moments = replace(finder.probe, descriptor=make_descriptor("rm", "gray"))
+    gate, kernel = finder.classifiers
+    moments = replace(finder.group, descriptor=make_descriptor("rm", "gray"))
     for damage in (
-        {"machines": (replace(kernel, weights=kernel.weights[:-1]),)},
-        {"machines": (replace(kernel, whiteners=kernel.whiteners[:, 1:, 1:].copy()),)},
-        {"machines": (replace(gate, whitener=np.eye(10, dtype=np.float32)),)},
-        {"probe": moments},
+        {"classifiers": (replace(kernel, weights=kernel.weights[:-1]),)},
+        {"classifiers": (replace(kernel, whiteners=kernel.whiteners[:, 1:, 1:].copy()),)},
+        {"classifiers": (replace(gate, whitener=np.eye(10, dtype=np.float32)),)},
+        {"group": moments},
         {"scale_step": 1.0},
     ):
         with pytest.raises(InputError):

@@ -38,7 +38,8 @@ def select_classes(labelled: LabelledSet, spec: str | Sequence[str]) -> Labelled
     scenes = []
     for scene in labelled.scenes:
         classes = new_index[scene.classes]
-        scenes.append(replace(scene, boxes=scene.boxes[classes >= 0], classes=classes[classes >= 0]))
+        objects = replace(scene.objects, classes=classes, class_names=tuple(groups))
+        scenes.append(replace(scene, objects=objects[classes >= 0]))
     ids = labelled.category_ids and tuple(labelled.category_ids[indices[0]] for indices in groups.values())
     return replace(labelled, scenes=tuple(scenes), class_names=tuple(groups), category_ids=ids)
 

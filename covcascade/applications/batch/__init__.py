@@ -1,0 +1,180 @@
+"""Searching many images, stacks and videos as one stream of results."""
+
+import os
+import pickle
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from covcascade import __version__
+from covcascade.applications.batch.cluster import map_tasks
+from covcascade.applications.batch.journal import Journal, open_journal
+from covcascade.applications.batch.overlays import VideoOverlays, overlay_path, prepare_overlays
+from covcascade.applications.batch.workers import CAN_FORK, map_brief_tasks
+from covcascade.applications.search import Search
+from covcascade.atomic import is_stream
+from covcascade.drawing import save_picture
+from covcascade.errors import InputError
+from covcascade.io.files import suffix_of
+from covcascade.io.images import frame_count
+from covcascade.io.inputs import Source, collect_inputs
+from covcascade.io.overwrite import writing
+from covcascade.io.results import ImageResult
+
+_MANY = 64
+
+
+@dataclass(frozen=True, eq=False)
+class _Task:
+    """One picture on its way through the batch."""
+
+    number: int
+    source: Source
+    frame: int | None
+    key: bytes = b""
+    overlay: Path | None = None
+    pixels: np.ndarray | None = None
+    """Going out, a frame that was decoded in sequence. Coming back, an annotated video frame."""
+    result: ImageResult | None = None
+    failure: str | None = None
+
+
+class Batch:
+    """Runs a search over images, folders, stacks, videos and label files, in constant memory.
+
+    `overlays` is a folder for annotated copies. With a Dask `scheduler`, its workers must see the
+    inputs and that folder at the same paths as this process.
+    """
+
+    def __init__(
+        self,
+        search: Search,
+        paths: Iterable[str | Path],
+        overlays: Path | None = None,
+        jobs: int | None = None,
+        scheduler: str | None = None,
+    ) -> None:
+        if scheduler:  # Workers have working folders of their own.
+            paths, overlays = map(os.path.abspath, paths), overlays and overlays.absolute()
+        self.inputs = collect_inputs(paths)
+        if overlays:
+            self.inputs = prepare_overlays(overlays, self.inputs)
+        self.failures: list[str] = []
+        """A line for each input that could not be searched to its end."""
+        self.started = self.pictures = self.objects = self.recalled = 0
+        """Inputs begun, pictures finished, objects found, and pictures taken from the journal."""
+        self._search, self._overlays, self._jobs, self._scheduler = search, overlays, jobs, scheduler
+
+    @contextmanager
+    def running(
+        self,
+        output: Path | None = None,
+        on_failure: Callable[[str], None] | None = None,
+        may_fork: bool = False,
+    ) -> Iterator[Iterator[ImageResult]]:
+        """Yield the results, in order. Write them to `output` inside the block.
+
+        A journal beside `output` outlives a block that is stopped, and the next run goes on from it.
+        With `may_fork`, many small images are searched in forked processes, where the system has them.
+        """
+        with ExitStack() as stack:
+            journal = None
+            if output is not None and not is_stream(output):
+                settings = pickle.dumps((__version__, self._search, str(self._overlays)))
+                journal = stack.enter_context(open_journal(output, settings))
+            results = self._results(journal, on_failure, may_fork and CAN_FORK)
+            stack.callback(results.close)
+            yield results
+
+    def _results(
+        self, journal: Journal | None, on_failure: Callable[[str], None] | None, may_fork: bool
+    ) -> Generator[ImageResult, None, None]:
+        sources = self.inputs.sources
+        lone = len(sources) == 1 and not self._scheduler and not _has_frames(sources[0])
+        finish = partial(_finish, self._search, self._jobs if lone else 1)
+        # Frames would have to be copied to the processes.
+        if (
+            may_fork
+            and not self._scheduler
+            and len(sources) >= _MANY
+            and not any(map(_may_have_frames, sources))
+        ):
+            tasks = map_brief_tasks(finish, self._tasks(journal), self._jobs)
+        else:
+            tasks = map_tasks(finish, self._tasks(journal), self._jobs, self._scheduler)
+        with closing(tasks), VideoOverlays() as videos:
+            for task in tasks:
+                self.started = task.number + 1
+                if task.result is None:
+                    self._fail(str(task.failure), on_failure)
+                    continue
+                if journal:
+                    journal.record(task.key, task.result)
+                if task.overlay and task.pixels is not None:
+                    videos.append(task.overlay, task.source, task.pixels)
+                self.pictures += 1
+                self.objects += len(task.result.detections)
+                yield task.result
+        if not self.pictures:
+            raise InputError(f"none of the {len(sources):,} inputs could be searched")
+
+    def _fail(self, failure: str, on_failure: Callable[[str], None] | None) -> None:
+        if len(self.inputs.sources) == 1 and not self.pictures:
+            raise InputError(failure)
+        if failure not in self.failures[-1:]:  # Each frame of a video may fail in the same way.
+            self.failures.append(failure)
+            if on_failure:
+                on_failure(failure)
+
+    def _tasks(self, journal: Journal | None) -> Iterator[_Task]:
+        for number, source in enumerate(self.inputs.sources):
+            try:
+                # A single picture is read by the worker that searches it.
+                for frame, pixels in source.frames() if _has_frames(source) else [(source.frame, None)]:
+                    overlay = self._overlays and overlay_path(self._overlays, source, frame)
+                    task = _Task(number, source, frame, overlay=overlay, pixels=pixels)
+                    yield self._recall(task, journal) if journal else task
+            except InputError as error:
+                yield _Task(number, source, None, failure=str(error))
+
+    def _recall(self, task: _Task, journal: Journal) -> _Task:
+        key = journal.key(task.source, task.frame)
+        result = journal.recall(key, task.source, task.frame)
+        self.recalled += result is not None
+        if result and (task.overlay is None or (task.overlay.exists() and not task.source.is_video)):
+            task = replace(task, overlay=None, pixels=None)
+        return replace(task, key=key, result=result)
+
+
+def _may_have_frames(source: Source) -> bool:
+    return source.is_video or (source.load is None and suffix_of(source.path) in (".tif", ".tiff"))
+
+
+def _has_frames(source: Source) -> bool:
+    return _may_have_frames(source) and (source.is_video or frame_count(source.path) > 1)
+
+
+def _finish(search: Search, jobs: int | None, task: _Task) -> _Task:
+    """Read, search and draw whatever the task still lacks. This is what threads and workers run."""
+    source = task.source
+    if task.failure or (task.result and task.overlay is None):
+        return task
+    try:
+        image = next(source.frames())[1] if task.pixels is None else task.pixels
+        found = task.result.detections if task.result else search.find(image, jobs)
+    except InputError as error:
+        named = str(error) if source.path.name in str(error) else f"{source.path}: {error}"
+        return replace(task, pixels=None, result=None, failure=named)
+    picture = None
+    if task.overlay and source.is_video:
+        picture = search.draw(image, found)
+    elif task.overlay:
+        with writing(task.overlay) as draft:
+            save_picture(draft, search.draw(image, found))
+    height, width = image.shape[:2]
+    result = ImageResult(source.name, source.path, source.image_id, task.frame, height, width, found)
+    return replace(task, pixels=picture, result=result)

@@ -1,1 +1,0 @@
-"""A trained model: its stages, scanning, merging and the model file."""

@@ -1,0 +1,1 @@
+"""A trained detector: its scan grid, stages, suppression and file."""

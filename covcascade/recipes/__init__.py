@@ -1,0 +1,1 @@
+"""The ways to build a detector, each with its model beside its trainer."""

@@ -1,0 +1,1 @@
+"""The default recipe: a dense scan by trees, a boosted stage, and a network."""

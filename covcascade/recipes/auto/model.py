@@ -1,0 +1,96 @@
+"""The `auto` detector: a dense scan, boosted stages on its survivors, and two looks by a network."""
+
+from functools import partial
+
+import numpy as np
+
+from covcascade.descriptors.extractor import CHUNK, FeatureSpec, PatchGroup
+from covcascade.detection.finder import Finder
+from covcascade.detection.grid import Layer, ScanRegion, layers_of
+from covcascade.detection.stage import Stage, run_stages, survivors_of
+from covcascade.detections import Detections
+from covcascade.imaging.orientation import oriented
+from covcascade.imaging.pyramid import Pyramids
+from covcascade.imaging.windows import join_windows
+from covcascade.parallel import ordered_map, spans, thread_count
+from covcascade.recipes.auto.dense_scan import DenseScan, bundles
+from covcascade.recipes.auto.network import Network
+from covcascade.recipes.auto.pooling import blend_looks, detections_of, pooled
+from covcascade.records import record, require
+from covcascade.simd import padded
+
+PER_OCTAVE = 3
+_WORTH_A_LOOK = -1.0
+"""Windows with lower log odds get no second look."""
+_BUNDLE, _LEAST_PART = 100_000, 48
+"""Windows that are worth a call of the dense scan, and of the network."""
+
+
+@record("auto-cascade")
+class AutoCascade(Finder):
+    aspect: float
+    dense: DenseScan
+    stages: tuple[Stage, ...]
+    network: Network
+    turns: bool
+    """Whether the stages after the dense scan see windows turned to their dominant direction."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        require(self.dense.stages, "bad dense scan")
+
+    @property
+    def class_count(self) -> int:
+        return self.network.class_count
+
+    @property
+    def learner_counts(self) -> list[int]:
+        trees = [len(trees.rejection_thresholds) for trees in self.dense.stages]
+        patches = sum(len(group.patches) for group in self.network.groups)
+        return [*trees, *(stage.learner_count for stage in self.stages), patches]
+
+    @property
+    def chosen_patches(self) -> list[PatchGroup]:
+        boosted = [group for stage in self.stages for group in stage.groups]
+        return boosted or list(self.network.groups[: len(self.network.encoders)])
+
+    def feature_spec(self, color: str) -> FeatureSpec:
+        return FeatureSpec(self.aspect, color, self.network.groups, self.network.centre, self.network.scale)
+
+    def layers(self, region: ScanRegion, shapes: np.ndarray) -> list[Layer]:
+        return layers_of(region, shapes, self.aspect, PER_OCTAVE, self.dense.cell)
+
+    def stages_passed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        passed, survivors = self.dense.predict(pyramids, windows)
+        alive, posed = np.flatnonzero(passed == len(self.dense.stages)), self._posed(pyramids, survivors)
+        passed[alive] += run_stages(self.stages, pyramids, posed)[0]
+        last = passed[alive] == len(self.dense.stages) + len(self.stages)
+        passed[alive[last]] += self.network.predict(pyramids, posed[last])["score"] > 0
+        return passed
+
+    def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
+        tiles = self.dense.tiles(self.layers(region, pyramids.shapes))
+        parts = [tiles[part] for part in bundles(tiles, _BUNDLE // min(thread_count(jobs), 4))]
+        windows = join_windows(list(ordered_map(partial(self.dense.scan, pyramids), parts, jobs)))
+        found = pooled(self._predict(pyramids, windows, self.stages, jobs), self.aspect)
+        promising = np.flatnonzero(found["score"] > _WORTH_A_LOOK)
+        again = found[promising]
+        again["mirror"], again["stretch"] = -1, 0
+        blend_looks(self._predict(pyramids, again, (), jobs), promising, found)
+        return detections_of(pooled(found, self.aspect), self.aspect)
+
+    def _predict(
+        self, pyramids: Pyramids, windows: np.ndarray, stages: tuple[Stage, ...], jobs: int | None
+    ) -> np.ndarray:
+        def predict(part: slice) -> np.ndarray:
+            posed = self._posed(pyramids, windows[part])
+            return self.network.predict(pyramids, survivors_of(stages, pyramids, posed))
+
+        # Equal parts, and as many for each thread, so that all finish together.
+        threads, count = thread_count(jobs), max(len(windows), 1)
+        part_count = threads * -(-count // (threads * CHUNK))
+        parts = spans(len(windows), max(padded(-(-count // part_count)), _LEAST_PART))
+        return join_windows(list(ordered_map(predict, parts, jobs)))
+
+    def _posed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        return oriented(pyramids, windows) if self.turns else windows

@@ -1,0 +1,138 @@
+"""The last stage: a small network on a window's descriptors, which scores, moves and names it."""
+
+import math
+from functools import cached_property
+from itertools import accumulate
+
+import numpy as np
+
+from covcascade.descriptors.extractor import FeatureExtractor, PatchGroup
+from covcascade.imaging.pyramid import Pyramids
+from covcascade.imaging.windows import copy_windows
+from covcascade.recipes.auto.layers import Architecture, Weights
+from covcascade.records import record, require, require_array
+from covcascade.simd import inline, kernel, workspace
+from covcascade.simd.linear import ROWS
+
+Outputs = tuple[tuple[str, int], ...]
+"""The name of each output, and its number of rows."""
+BOX_UNIT = 0.1
+_FARTHEST, _SUREST = 1.5, 50.0
+
+
+def usual_outputs(class_count: int) -> Outputs:
+    """Log odds; two shifts, growth and two of stretch; and a logit a class."""
+    return ("score", 1), ("box", 5), ("classes", class_count)
+
+
+def by_name(outputs: Outputs, rows: np.ndarray) -> dict[str, np.ndarray]:
+    """Each output's view of the last layer's (rows, windows) values."""
+    starts = accumulate((count for _, count in outputs), initial=0)
+    return {name: rows[start : start + count] for (name, count), start in zip(outputs, starts, strict=False)}
+
+
+@record("layer")
+class NetworkLayer:
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def __post_init__(self) -> None:
+        require_array(self.weights, np.float16, (len(self.weights), len(self.bias)), "layer weights")
+        require_array(self.bias, np.float32, (len(self.bias),), "layer bias")
+        require(self.weights.size and len(self.bias) % ROWS == 0, "bad layer width")
+
+
+@record("network")
+class Network:
+    groups: tuple[PatchGroup, ...]
+    centre: np.ndarray
+    scale: np.ndarray
+    """Descriptors enter as (vector - centre) * scale."""
+    encoders: tuple[NetworkLayer, ...]
+    layers: tuple[NetworkLayer, ...]
+    outputs: Outputs
+
+    def __post_init__(self) -> None:
+        require_array(self.centre, np.float32, (self._architecture.described,), "network centre")
+        require_array(self.scale, np.float32, (self._architecture.described,), "network scale")
+        require(self.layers and len(self.encoders) <= len(self.groups), "bad number of layers")
+        taken = [len(layer.weights) for layer in self.encoders + self.layers]
+        require(taken == self._architecture.steps[:, 2].tolist(), "the layers do not fit each other")
+        counts = [count for _, count in self.outputs]
+        require(min(counts) > 0 and sum(counts) <= len(self.layers[-1].bias), "too few outputs")
+        require(
+            set(usual_outputs(self.class_count)) <= set(dict(self.outputs).items()), "an output is missing"
+        )
+
+    @property
+    def class_count(self) -> int:
+        return dict(self.outputs)["classes"]
+
+    @cached_property
+    def _architecture(self) -> Architecture:
+        return Architecture(
+            self.groups, *([len(each.bias) for each in part] for part in (self.encoders, self.layers))
+        )
+
+    @cached_property
+    def _ready(self) -> tuple[FeatureExtractor, tuple[Weights, ...]]:
+        layers = self.encoders + self.layers
+        return FeatureExtractor(self.groups), tuple(
+            (layer.weights.astype(np.float32), layer.bias) for layer in layers
+        )
+
+    def predict(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        """The windows, moved onto the objects that they see, with their log odds and classes."""
+        (extractor, weights), predicted = self._ready, copy_windows(windows)
+        with workspace() as room:
+            for part, values in extractor.chunks(pyramids, windows, room, self._architecture.rows):
+                outputs = self._architecture.propagate(weights, (self.centre, self.scale), values)
+                named = by_name(self.outputs, outputs)
+                _apply(named["score"], named["box"], named["classes"], predicted[part])
+        return predicted
+
+
+@inline
+def box_axes(window: np.void) -> tuple:
+    """4 rows of 5, which map a window's box outputs to its object's shift in x and y, growth and stretch.
+
+    Those four are measured along the image's axes, as labels are, however the window is turned. An
+    object's stretch along the image's x varies with twice the angle, so it takes two outputs.
+    """
+    angle, mirror = np.float64(window["angle"]), np.float64(window["mirror"])
+    cos, sin = math.cos(angle), math.sin(angle)
+    return (
+        (cos * mirror, -sin, 0.0, 0.0, 0.0),
+        (sin * mirror, cos, 0.0, 0.0, 0.0),
+        (0.0, 0.0, 1.0, 0.0, 0.0),
+        (0.0, 0.0, 0.0, cos * cos - sin * sin, 2 * cos * sin * mirror),
+    )
+
+
+@inline
+def box_change(axis: tuple, outputs: np.ndarray) -> float:
+    total = 0.0
+    for k in range(len(axis)):
+        total += axis[k] * outputs[k]
+    return total * BOX_UNIT
+
+
+@inline
+def _within(value: float, bound: float) -> float:
+    """NaN, which a damaged model may give, becomes `-bound`."""
+    return min(value, bound) if value > -bound else -bound
+
+
+@kernel
+def _apply(score: np.ndarray, box: np.ndarray, classes: np.ndarray, windows: np.ndarray) -> None:
+    for number in range(len(windows)):
+        window, own = windows[number], box[:, number]
+        axes, widening = box_axes(window), math.exp(window.stretch)
+        window.x += _within(box_change(axes[0], own), _FARTHEST) * window.size * widening
+        window.y += _within(box_change(axes[1], own), _FARTHEST) * window.size / widening
+        window.size *= math.exp(_within(box_change(axes[2], own), _FARTHEST))
+        window.stretch += _within(box_change(axes[3], own), _FARTHEST)
+        window.score, window.label = _within(score[0, number], _SUREST), 0
+        for label in range(1, len(classes)):
+            if classes[label, number] > classes[window.label, number]:
+                window.label = label

@@ -1,0 +1,87 @@
+"""What the last stage learns from: windows drawn afresh each time, and their targets."""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from covcascade.geometry.boxes import box_centres, box_sizes, log_aspects
+from covcascade.imaging.windows import boxes_of, join_windows
+from covcascade.training.augment import Augmentation, draw_objects, jittered
+from covcascade.training.training_set import BACKGROUND_IOU, TrainingSet
+
+_OBJECT_SHARE = 0.4
+_ON = 0.65
+"""As a window's IoU with an object rises from BACKGROUND_IOU to this, its target score goes from 0 to 1."""
+_EASIEST, _HARDEST = 0.02, 0.25
+"""The bounds on how often a candidate is drawn, beside others."""
+_UNTRIED = _HARDEST / 2
+_STRETCH, _WIDEST_JITTER = 0.06, 0.3
+
+
+class Minibatch(NamedTuple):
+    """Each field has one entry a window."""
+
+    windows: np.ndarray
+    source: np.ndarray
+    """The candidate that the window was drawn from, or -1."""
+    score: np.ndarray
+    score_weight: np.ndarray
+    box: np.ndarray
+    """(n, 4): shift in x and y, growth and stretch."""
+    box_weight: np.ndarray
+    classes: np.ndarray
+
+    def part(self, part: slice) -> "Minibatch":
+        return Minibatch(*(field[part] for field in self))
+
+
+class Sampler:
+    """Draws windows around the objects, and from the scan's candidates by how much they mislead."""
+
+    def __init__(self, data: TrainingSet, augmentation: Augmentation, candidates: np.ndarray) -> None:
+        self._data, self._augmentation = data.whole(), augmentation
+        self._candidates = join_windows([candidates[self._usable(candidates)], self._data.object_windows])
+        self._data = data
+        self._hardness = np.where(self._usable(self._candidates), _UNTRIED, 0)
+
+    def release_held(self) -> None:
+        """From now on, draw also from the part of the data that was held back."""
+        self._data = self._data.whole()
+        self._hardness[self._hardness == 0] = _UNTRIED
+
+    def _usable(self, windows: np.ndarray) -> np.ndarray:
+        return self._with_targets(windows, np.full(len(windows), -1)).score_weight > 0
+
+    def draw(self, rng: np.random.Generator, count: int) -> Minibatch:
+        data, on_objects = self._data, round(count * _OBJECT_SHARE)
+        reach = rng.uniform(0.02, 0.1 if data.crops else _WIDEST_JITTER, on_objects)
+        objects = jittered(data.object_windows[draw_objects(data, rng, on_objects)], rng, reach, 1.4 * reach)
+        totals = np.cumsum(self._hardness)
+        source = np.searchsorted(
+            totals, (np.arange(count - on_objects) + rng.random()) / (count - on_objects) * totals[-1]
+        )
+        windows = join_windows([objects, jittered(self._candidates[source], rng, 0.08, 0.12)])
+        windows["stretch"] = rng.normal(0, _STRETCH, count)
+        windows = self._augmentation.aligned(data.pyramids, self._augmentation.varied(windows, rng), rng)
+        order = rng.permutation(count)
+        return self._with_targets(windows[order], np.r_[np.full(on_objects, -1), source][order])
+
+    def note_errors(self, batch: Minibatch, errors: np.ndarray) -> None:
+        """Draw the candidates more often whose scores are still this far off."""
+        mined = batch.source >= 0
+        source = batch.source[mined]
+        self._hardness[source] = (self._hardness[source] + np.abs(errors[mined]).clip(_EASIEST, _HARDEST)) / 2
+
+    def _with_targets(self, windows: np.ndarray, source: np.ndarray) -> Minibatch:
+        data, objects = self._data, self._data.all_objects
+        iou, nearest, usable = data.assign(windows)
+        boxes, target = boxes_of(windows, data.aspect), objects.boxes[nearest]
+        widening = np.exp(windows["stretch"])
+        dx, dy = (box_centres(target) - box_centres(boxes)).T / windows["size"]
+        growth = np.log(box_sizes(target) / windows["size"])
+        stretch = (log_aspects(target) - math.log(data.aspect)) / 2 - windows["stretch"]
+        score = np.clip((iou - BACKGROUND_IOU) / (_ON - BACKGROUND_IOU), 0, 1)
+        box = np.stack([dx / widening, dy * widening, growth, stretch], axis=1)
+        box_weight = usable * np.clip((iou - BACKGROUND_IOU) / 0.2, 0, 1)
+        return Minibatch(windows, source, score * usable, usable, box, box_weight, objects.classes[nearest])

@@ -1,0 +1,56 @@
+"""The `auto` recipe: the best cascade that the engine's parts give in the time allowed."""
+
+import dataclasses
+import math
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from covcascade.recipes.auto import train_dense_scan as dense
+from covcascade.recipes.auto.model import AutoCascade
+from covcascade.recipes.auto.sampler import Sampler
+from covcascade.recipes.auto.train_boosted_stage import fit_boosted_stage
+from covcascade.recipes.auto.train_network import Networks, NetworkTrainer
+from covcascade.records import require
+from covcascade.training.augment import Augmentation
+from covcascade.training.run import Run
+from covcascade.training.threshold import Trained
+from covcascade.training.training_set import TrainingSet
+
+_BATCHES, _BATCHES_AN_OBJECT, _FEWEST_BATCHES = 6500, 5, 2000
+"""The most steps for the network; with few objects, many steps only learn them by heart."""
+_CANDIDATE_WINDOWS = 30_000_000
+_FULL_EFFORT_SECONDS = 55
+
+
+def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run) -> Trained:
+    """With no time budget the amount of work is fixed, so the machine's load cannot change the model."""
+    settings = run.settings
+
+    effort = float(np.clip((settings.time or math.inf) / _FULL_EFFORT_SECONDS, 0.05, 1))
+    scan = dense.empty_scan(data)
+    for _ in dense.STAGES:
+        trees = run.step(partial(dense.fit_dense_stage, data, augmentation, scan, effort, run=run))
+        if trees is None:
+            break
+        scan = dataclasses.replace(scan, stages=(*scan.stages, trees))
+    require(scan.stages, "the images hold no background to learn from: add background images")
+    boosted = run.step(partial(fit_boosted_stage, data, augmentation, scan, effort, run=run))
+
+    def last_stage(rng: np.random.Generator) -> Networks:
+        candidates = dense.survivors(
+            data.whole(), augmentation, scan, rng, run, _CANDIDATE_WINDOWS * effort, peaks=True
+        )
+        sampler = Sampler(data, augmentation, candidates)
+        fixed = min(_FEWEST_BATCHES + _BATCHES_AN_OBJECT * len(data.objects), _BATCHES)
+        batches = fixed * max((settings.time or 0) / _FULL_EFFORT_SECONDS, 1)
+        return NetworkTrainer(data, sampler, batches, rng, run).fit()
+
+    networks = cast(Networks, run.step(last_stage))
+    final = AutoCascade(
+        data.aspect, scan, (boosted,) if boosted else (), networks.final, augmentation.orients
+    )
+    # A network that has seen few objects is less sure of new ones.
+    usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.38, 0.7)))
+    return Trained(final, dataclasses.replace(final, network=networks.validated), usual)

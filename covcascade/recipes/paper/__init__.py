@@ -1,0 +1,1 @@
+"""The covariance cascade of Gualdi, Prati and Cucchiara."""

@@ -1,0 +1,1 @@
+"""The moment detector of Doretto and Yao."""

@@ -1,0 +1,1 @@
+"""The machinery behind the benchmark scripts: peers, timings and the papers' protocols."""

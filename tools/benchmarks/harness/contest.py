@@ -1,0 +1,114 @@
+"""All the measurements on one set."""
+
+import sys
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+import covcascade
+from benchmarks.harness.cost import CommandError
+from benchmarks.harness.models import Models, Trained
+from benchmarks.harness.referee import Referee
+from benchmarks.harness.scaling import two_core_gains
+from benchmarks.harness.tables import NOT_MEASURED, Figures, Table
+from benchmarks.harness.timing import milliseconds_an_image
+from benchmarks.peers.interface import Runner
+from benchmarks.peers.roster import PEERS
+from benchmarks.peers.sampling import spread, with_object_count
+from covcascade.io.labels import read_labels
+
+OURS = "covcascade"
+
+
+@dataclass
+class Contest:
+    folder: Path
+    models: Models
+    referee: Referee
+    figures: Figures
+    runners: dict[str, Runner] = field(default_factory=dict)
+    failed: bool = False
+
+    def __post_init__(self) -> None:
+        self._train_path, self._test_path = self.folder / "train.json", self.folder / "test.json"
+        self._train, self._test = read_labels(self._train_path), read_labels(self._test_path)
+
+    def enter_ours(self) -> None:
+        self._say(OURS)
+        try:
+            trained = self.models.ours(self._train_path)
+        except CommandError as error:
+            self._fail(OURS, error)
+        else:
+            self._enter(OURS, _our_runner(trained.path), trained)
+
+    def enter_peer(self, name: str) -> None:
+        peer = PEERS[name]
+        if not peer.suits(self._train):
+            return
+        self._say(peer.title)
+        try:
+            trained = self.models.peer(name, self._train_path)
+        except CommandError as error:
+            self._fail(peer.title, error)
+        else:
+            self._enter(peer.title, peer.module().load(trained.path), None if peer.speed_only else trained)
+
+    def measure_speed(self, image_count: int, repeats: int) -> None:
+        self._say("timing")
+        images = [scene.load() for scene in spread(self._test.scenes, image_count)]
+        times = milliseconds_an_image(self.runners, images, repeats)
+        for title, milliseconds in times.items():
+            self._add(Table.MILLISECONDS, title, milliseconds)
+            if title != OURS and OURS in times:
+                self._add(Table.SPEED_RATIO, title, milliseconds / times[OURS])
+
+    def measure_two_cores(self, image_count: int, repeats: int) -> None:
+        self._say("two cores against one")
+        model = self.models.path(self._train_path, OURS)
+        for column, gain in two_core_gains(model, spread(self._test.scenes, image_count), repeats).items():
+            self._add(Table.TWO_CORES, column, gain)
+
+    def measure_few_labels(self, counts: Sequence[int]) -> None:
+        models = self.models
+        for count in counts:
+            self._say(f"{count} labelled objects")
+            labels = with_object_count(self._train, count, models.seed)
+            if sum(len(scene.boxes) for scene in labels.scenes) < count:
+                self._add(Table.FEW_LABELS, str(count), NOT_MEASURED)
+                continue
+            model = models.path(self._train_path, f"{OURS}-{count}-objects")
+            if not model.exists():
+                budget = {} if models.our_seconds is None else {"time": models.our_seconds}
+                covcascade.train(labels, seed=models.seed, jobs=models.jobs, **budget).save(model)
+            self._add(Table.FEW_LABELS, str(count), self._accuracy(_our_runner(model))["ap50"])
+
+    def _enter(self, title: str, runner: Runner, trained: Trained | None) -> None:
+        self.runners[title] = runner
+        accuracy = self._accuracy(runner) if trained else {"ap50": NOT_MEASURED, "ap": NOT_MEASURED}
+        self._add(Table.AP50, title, accuracy["ap50"])
+        self._add(Table.AP, title, accuracy["ap"])
+        if trained:
+            self._add(Table.TRAINING_SECONDS, title, trained.cost.seconds)
+            self._add(Table.TRAINING_MEMORY, title, trained.cost.peak_bytes / 2**20)
+            self._add(Table.MODEL_SIZE, title, trained.path.stat().st_size / 2**10)
+
+    def _accuracy(self, runner: Runner) -> dict[str, float]:
+        found = (runner.detect(runner.prepare(scene.load())) for scene in self._test.scenes)
+        return self.referee.score(self._test_path, self._test, found)
+
+    def _fail(self, title: str, error: CommandError) -> None:
+        self.failed = True
+        self._say(f"{title} failed to train:\n{error}")
+        self._add(Table.AP50, title, "failed")
+
+    def _add(self, table: Table, column: str, value: float | str) -> None:
+        self.figures.add(table, self.folder.name, column, value)
+
+    def _say(self, message: str) -> None:
+        print(f"{self.folder.name}: {message}", file=sys.stderr)
+
+
+def _our_runner(model: Path) -> Runner:
+    return Runner(partial(covcascade.load(model).detect, min_score=0, jobs=1), prepare=lambda image: image)

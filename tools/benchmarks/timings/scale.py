@@ -1,0 +1,55 @@
+"""Many matrices, many frames and many pixels."""
+
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+from threadpoolctl import threadpool_limits
+
+import covcascade
+from benchmarks.harness.cost import run_measured
+from benchmarks.timings.measuring import Rows, command, run, save_micrograph, seconds, shown
+from covcascade.io.video import read_video
+
+
+def log_map() -> Rows:
+    from pyriemann.geometry.tangentspace import tangent_space
+
+    rng = np.random.default_rng(0)
+    samples = rng.normal(size=(20_000, 8, 24)) * np.geomspace(0.1, 10, 8)[:, None]
+    matrices = samples @ samples.transpose(0, 2, 1) / 24
+    ours, theirs = (
+        partial(f, matrices, matrices.mean(axis=0)) for f in (covcascade.spd.log_map, tangent_space)
+    )
+    with threadpool_limits(1):
+        error = np.abs(ours() - theirs()).max()
+        own, other = seconds(ours, 7), seconds(theirs, 7)
+    yield ["One core", "`spd.log_map`", "pyRiemann's `tangent_space`", "Ratio", "Largest difference"]
+    yield ["20,000 8×8 matrices", shown(own), shown(other), f"{other / own:.0f}", f"{error:.1e}"]
+
+
+def video(clips: list[Path]) -> Rows:
+    save_micrograph(Path("scene.png"), (256, 256))
+    run("detect pedestrian scene.png")  # So that no figure includes compilation.
+    yield ["Clip", "Frames", "Frames a second, whole process"]
+    for clip in clips:
+        shapes = [frame.shape for frame in read_video(clip)]
+        duration = seconds(partial(run, "detect pedestrian -o found.csv", clip), 1)
+        size = f"{len(shapes):,} of {shapes[0][1]}×{shapes[0][0]}"
+        yield [f"`{clip.name}`", size, f"{len(shapes) / duration:.0f}"]
+
+
+def large_images() -> Rows:
+    yield ["Image", "Objects", "Found", "Whole process", "A million pixels", "Peak memory"]
+    for side in (2048, 4096, 8192):
+        truth = save_micrograph(Path("scene.tif"), (side, side), side**2 // 3000)
+        cost = run_measured(command("detect round scene.tif -o found.csv"))
+        found = covcascade.read_labels("found.csv").scenes[0].boxes
+        yield [
+            f"{side}×{side}",
+            f"{len(truth.detections):,}",
+            f"{len(found):,}",
+            shown(cost.seconds),
+            shown(cost.seconds / side**2 * 1e6),
+            f"{cost.peak_bytes / 2**20:,.0f} MiB",
+        ]
