@@ -9,7 +9,7 @@ import numpy as np
 import numpy.typing as npt
 
 from covcascade import drawing
-from covcascade.geometry.boxes import as_boxes
+from covcascade.geometry.boxes import as_boxes, box_centres
 from covcascade.geometry.outlines import Outlines
 
 if TYPE_CHECKING:
@@ -94,6 +94,31 @@ class Detections:
         """Columns by name, as `pandas.DataFrame` and `polars.DataFrame` take them."""
         corners = dict(zip(("x0", "y0", "x1", "y1"), self.boxes.T, strict=True))
         return {**corners, "score": self.scores, "class": np.array(self.class_names)[self.classes]}
+
+    @property
+    def polygons(self) -> Outlines:
+        """Each object's outline, or its box where it has none."""
+        corners = Outlines.of_boxes(self.boxes)
+        return corners if self.outlines is None else self.outlines.filled_from(corners)
+
+    def to_mask(self, shape: Sequence[int]) -> np.ndarray:
+        """An int32 label image of an image's (h, w, ...) shape: 0 for background, and i + 1 on row i.
+
+        An object has the pixels whose centres lie in its outline, or in its box if it has none. Where two
+        overlap the smaller is on top, so that nested ones show. One under a pixel wide gets its middle one.
+
+        >>> Detections.of_boxes([[0, 0, 2, 1], [2, 1, 3, 2]]).to_mask((2, 3)).tolist()
+        [[1, 1, 0], [0, 0, 2]]
+        """
+        from covcascade.geometry.raster import paint
+
+        polygons, mask = self.polygons, np.zeros(tuple(shape[:2]), np.int32)
+        order = np.argsort(-polygons.areas, kind="stable")
+        paint(mask, polygons[order], order + 1)
+        slight = np.flatnonzero((self.boxes[:, 2:] - self.boxes[:, :2]).min(axis=1) < 1)
+        middles = np.floor(box_centres(self.boxes[slight]))
+        paint(mask, Outlines.of_boxes(np.hstack([middles, middles + 1])), slight + 1)
+        return mask
 
     def draw(self, image: np.ndarray) -> np.ndarray:
         """An 8-bit RGB copy of the image with the detections on it."""

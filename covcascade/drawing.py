@@ -19,6 +19,8 @@ PALETTE: tuple[Color, ...] = (
     (0, 114, 178),
 )
 _MOST_CAPTIONS = 200
+_TINTS = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0.7, 0.7, 0.7), (0, 1, 1), (1, 0, 1), (1, 1, 0))
+_STRIP, _SAMPLES = 64, 250_000
 
 
 def class_color(index: int) -> Color:
@@ -27,12 +29,31 @@ def class_color(index: int) -> Color:
 
 
 def to_display(image: np.ndarray) -> np.ndarray:
-    """Any grey or colour image as (h, w, 3) uint8. Values that are not 8-bit are stretched to fit."""
+    """An (h, w) or (h, w, c) image of any type as (h, w, 3) uint8.
+
+    8-bit grey and RGB stay as they are. Otherwise each channel is stretched over a range of its own, which
+    specks, scale bars and fills don't widen, and several are added up in colours, red, green and blue first.
+
+    >>> to_display(np.array([[1000, 1500, 2000]], np.uint16))[0, :, 0].tolist()
+    [0, 128, 255]
+    """
     pixels = np.atleast_3d(image)
-    pixels = pixels[:, :, :3] if pixels.shape[2] >= 3 else pixels[:, :, :1]
-    if pixels.dtype != np.uint8:
-        pixels = _stretch(pixels)
-    return np.repeat(pixels, 3, axis=2) if pixels.shape[2] == 1 else np.ascontiguousarray(pixels)
+    if pixels.dtype == np.uint8 and pixels.shape[2] in (2, 4) and pixels[:, :, -1].min(initial=255) == 255:
+        pixels = pixels[:, :, :-1]  # An opaque alpha channel.
+    count = pixels.shape[2]
+    if pixels.dtype == np.uint8 and count in (1, 3):
+        return np.repeat(pixels, 3, axis=2) if count == 1 else np.ascontiguousarray(pixels)
+    tints = {1: [(1, 1, 1)], 2: [(1, 0, 1), (0, 1, 0)]}.get(count, np.resize(_TINTS, (count, 3)))
+    # Many channels share the brightness, or their sum would be white.
+    mix = np.float32(255 * min(4 / count, 1)) * np.array(tints, np.float32)
+    low, high = np.transpose([_display_range(pixels[:, :, channel]) for channel in range(count)])
+    gain = np.divide(1, high - low, out=np.zeros(count), where=high > low)
+    shown = np.empty((*pixels.shape[:2], 3), np.uint8)
+    for top in range(0, len(pixels), _STRIP):
+        with np.errstate(invalid="ignore", over="ignore"):
+            levels = np.fmin(np.fmax((pixels[top : top + _STRIP] - low) * gain, 0), 1).astype(np.float32)
+        shown[top : top + _STRIP] = np.rint(np.minimum(levels.dot(mix) if count > 1 else levels * 255, 255))
+    return shown
 
 
 def draw_boxes(
@@ -77,16 +98,22 @@ def save_picture(path: str | Path, picture: np.ndarray) -> None:
     Image.fromarray(picture).save(path, compress_level=1, quality=90)
 
 
-def _stretch(pixels: np.ndarray) -> np.ndarray:
-    step = max(int(np.sqrt(pixels.shape[0] * pixels.shape[1] / 250_000)), 1)
-    sample = pixels[::step, ::step].astype(float)
-    sample = sample[np.isfinite(sample)]
-    # Percentiles, so that a few hot pixels don't turn the picture black.
-    low, high = np.percentile(sample, (0.05, 99.95)) if sample.size else (0.0, 1.0)
-    gain = 255 / (high - low) if high > low else 0.0
-    shown = np.empty(pixels.shape, np.uint8)
-    for top in range(0, len(pixels), 256):
-        with np.errstate(invalid="ignore"):
-            rows = np.nan_to_num((pixels[top : top + 256].astype(float) - low) * gain)
-        shown[top : top + 256] = np.rint(rows.clip(0, 255))
-    return shown
+def _display_range(plane: np.ndarray) -> tuple[float, float]:
+    """The values of one channel that are shown as black and as white."""
+    rows = plane[:: max(plane.size // _SAMPLES, 1) | 1].astype(float)
+    finite = np.isfinite(rows)
+    # What was painted in or clipped has no noise, so it repeats along a row.
+    repeats = np.pad(rows[:, 1:] == rows[:, :-1], ((0, 0), (1, 1)))
+    values = np.sort(rows[finite & ~repeats[:, 1:] & ~repeats[:, :-1]])
+    if len(values) < rows.size / 100 + 20 or values[0] == values[-1]:
+        everywhere = plane[np.isfinite(plane)]
+        return (float(everywhere.min()), float(everywhere.max())) if everywhere.size else (0.0, 0.0)
+    # Outliers lie beyond a gap that is far wider than the range of everything nearer the middle.
+    gaps = np.diff(values)
+    first, last = len(values) // 20, len(values) - 1 - len(values) // 20
+    if values[last] > values[first]:
+        above = np.flatnonzero(gaps[last:] > 2 * (values[last:-1] - values[first]))
+        below = np.flatnonzero(gaps[:first] > 2 * (values[last] - values[1 : first + 1]))
+        values = values[below.max(initial=-1) + 1 : last + above.min(initial=len(values)) + 1]
+    low, high = np.percentile(values, (0.05, 99.95))
+    return (low, high) if high > low else (values[0], values[-1])

@@ -37,6 +37,11 @@ class Outlines:
         return cls(np.ascontiguousarray(vertices, float).reshape(-1, 2), starts)
 
     @classmethod
+    def of_boxes(cls, boxes: np.ndarray) -> "Outlines":
+        """The corners of (n, 4) boxes."""
+        return cls.from_counts(boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]], np.full(len(boxes), 4))
+
+    @classmethod
     def absent(cls, count: int) -> "Outlines":
         return cls(np.zeros((0, 2)), np.zeros(count + 1, np.int64))
 
@@ -102,6 +107,12 @@ class Outlines:
             [extreme.reduceat(self.vertices, firsts) for extreme in (np.minimum, np.maximum)]
         )
         return boxes
+
+    def filled_from(self, others: "Outlines") -> "Outlines":
+        """With the other polygon of the same number for each object that has none."""
+        if self.present.all():
+            return self
+        return Outlines.concatenate([self, others])[np.arange(len(self)) + len(self) * ~self.present]
 
     def shifted(self, offset: npt.ArrayLike) -> "Outlines":
         """Moved by one x, y."""

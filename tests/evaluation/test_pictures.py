@@ -23,6 +23,40 @@ def test_odd_images_display_as_rgb(image):
     assert (shown.shape, shown.dtype) == ((3, 4, 3), np.uint8)
 
 
+def dim_field(rng):
+    image = rng.normal(1000, 10, (200, 200))
+    image[40:80, 40:80] += 200
+    return image
+
+
+@pytest.mark.parametrize(
+    ("place", "value"),
+    [
+        (np.s_[150:155, 150:155], 65535),
+        (np.s_[150:158, 150:158], 60000 + np.arange(8)),
+        (np.s_[180:190, 100:190], 65535),
+        (np.s_[:, 120:], 0),
+        (np.s_[90:], -3.4e38),
+        (np.s_[90:], np.nan),
+        (np.s_[90:], np.inf),
+    ],
+)
+def test_specks_bars_and_fills_leave_the_rest_visible(place, value):
+    image = dim_field(np.random.default_rng(0))
+    image[place] = value
+    shown = drawing.to_display(image.astype(np.float32))
+    assert shown[40:80, 40:80].mean() > 200 and shown[:30, :100].mean() < 50
+
+
+@pytest.mark.parametrize("count", [2, 3, 4, 5])
+def test_each_channel_shows_in_a_range_of_its_own(count):
+    image = np.zeros((200, 200, count))
+    image[:, :, 0] = np.linspace(0, 60000, 200)
+    image[:, :, -1] = dim_field(np.random.default_rng(0))
+    shown = drawing.to_display(image.astype(np.uint16)).astype(int)
+    assert (shown[40:80, 40:80] - shown[100:140, 40:80]).mean(axis=(0, 1)).max() > 100
+
+
 def test_boxes_are_drawn_on_a_copy_in_their_class_colour():
     image = np.zeros((100, 100, 3), np.uint8)
     picture = FOUND.draw(image)
