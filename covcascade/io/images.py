@@ -8,7 +8,8 @@ from pathlib import Path
 import numpy as np
 
 from covcascade.errors import InputError
-from covcascade.io.files import reading
+from covcascade.io.calibration import Calibration, MapTransform
+from covcascade.io.files import VIDEO_SUFFIXES, reading, suffix_of
 from covcascade.io.pictures import PictureFile, check_pixel_limit, turned_upright
 
 
@@ -47,7 +48,7 @@ def read_image(
     labelled_size: tuple[int, int] | None = None,
     content: bytes | None = None,
 ) -> np.ndarray:
-    """The picture as (h, w) or (h, w, 3), turned as its EXIF orientation says. `frame` picks from a stack.
+    """The picture as (h, w) or (h, w, channels), turned upright. `frame` picks from a stack.
 
     `labelled_size` is the width and height that a label file states. Some labelling tools ignore
     the orientation, and the size tells which way up they showed the picture.
@@ -111,9 +112,30 @@ def image_size(path: str | Path) -> tuple[int, int]:
         return _upright_size(picture)
 
 
-def pixel_size(path: str | Path) -> tuple[float, str] | None:
-    """The width of a pixel and its unit, such as (0.65, "µm"), if the file is a calibrated TIFF."""
+def calibration(path: str | Path) -> Calibration | None:
+    """The size of a pixel of the upright picture, or None if the file does not state it."""
     from covcascade.io.tiff import TiffFile
 
+    if suffix_of(path) in VIDEO_SUFFIXES:
+        return None
     with _opened(path) as picture:
-        return picture.pixel_size() if isinstance(picture, TiffFile) else None
+        stored = picture.calibration() if isinstance(picture, TiffFile) else None
+        if stored and picture.orientation in (5, 6, 7, 8):
+            return Calibration(stored.height, stored.width, stored.unit)
+        return stored
+
+
+def map_transform(path: str | Path) -> MapTransform | None:
+    """Where a GeoTIFF's pixels lie on the map, or None for any other file."""
+    from covcascade.io.tiff import TiffFile
+
+    if suffix_of(path) in VIDEO_SUFFIXES:
+        return None
+    with _opened(path) as picture:
+        return picture.map_transform() if isinstance(picture, TiffFile) else None
+
+
+def pixel_size(path: str | Path) -> tuple[float, str] | None:
+    """The width of a pixel and its unit, such as (0.65, "µm"), if the file is calibrated."""
+    found = calibration(path)
+    return (found.width, found.unit) if found else None

@@ -20,7 +20,7 @@ class PictureFile(Protocol):
     frame_count: int
 
     def frame(self, index: int, raw: bool = False) -> np.ndarray:
-        """The pixels as stored, (h, w) or (h, w, 3). If `raw`, a palette is not applied."""
+        """The pixels as stored, (h, w) or (h, w, channels). If `raw`, a palette is not applied."""
 
 
 def check_pixel_limit(path: str | Path, width: int, height: int) -> None:

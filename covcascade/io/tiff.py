@@ -7,14 +7,14 @@ from typing import BinaryIO
 
 import numpy as np
 import tifffile
-from tifffile import PHOTOMETRIC, RESUNIT
+from tifffile import PHOTOMETRIC
 
 from covcascade.errors import InputError
+from covcascade.io import tiff_metadata
+from covcascade.io.calibration import Calibration, MapTransform
 from covcascade.io.pictures import MAX_PIXELS, check_pixel_limit, grey_if_colourless, without_alpha
 
-_PRINTER_DPI = 10_000
-"""Resolutions up to this describe a screen, a printer or a scanner's paper, not the specimen."""
-_UNIT_NAMES = {"micron": "µm", "microns": "µm", "um": "µm", "μm": "µm", "\\u00b5m": "µm", "\\u00B5m": "µm"}
+_MIN_OPAQUE_SHARE = 0.1
 
 # Damage is reported once, as an InputError; without a handler Python would print tifffile's log too.
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
@@ -70,11 +70,11 @@ class TiffFile:
 
     def frame(self, index: int, raw: bool = False) -> np.ndarray:
         series, numbers = self._frames[index]
-        stored = (self._samples(series, int(number)) for number in numbers[:3])
+        stored = (self._samples(series, int(number)) for number in numbers)
         planes = [
             without_alpha(samples) if raw else self._plain(samples, series.keyframe) for samples in stored
         ]
-        return planes[0] if len(planes) == 1 else _merged_channels(np.stack(planes, axis=-1))
+        return planes[0] if len(planes) == 1 else np.stack(planes, axis=-1)
 
     def _samples(self, series: tifffile.TiffPageSeries, number: int) -> np.ndarray:
         """One page as (h, w, samples)."""
@@ -115,48 +115,30 @@ class TiffFile:
             from PIL import Image
 
             return np.array(Image.frombytes("YCbCr", samples.shape[1::-1], samples.tobytes()).convert("RGB"))
-        has_alpha = any(page.extrasamples)
-        if page.photometric == PHOTOMETRIC.MINISBLACK and not has_alpha and samples.shape[2] > 1:
-            return _merged_channels(samples)
-        return without_alpha(samples)
+        kept = [index for index in range(samples.shape[2]) if not self._is_alpha(samples, index, page)]
+        if len(kept) == 1:
+            return samples[..., 0]
+        return samples if len(kept) == samples.shape[2] else samples[..., kept]
+
+    def _is_alpha(self, samples: np.ndarray, index: int, page: tifffile.TiffPage) -> bool:
+        is_grey = page.photometric in (PHOTOMETRIC.MINISBLACK, PHOTOMETRIC.PALETTE)
+        extra = index - (1 if is_grey else 3)
+        if extra < 0:
+            return False
+        is_marked = any(page.extrasamples[extra : extra + 1])
+        # tifffile and GDAL call any fourth channel alpha, and OpenCV marks none, so there the values decide.
+        is_default = self._tiff.is_shaped or self._tiff.is_ome or self._tiff.is_geotiff
+        if is_grey or extra > 0 or (is_marked and not is_default):
+            return is_marked
+        opaque = (1, 255) if samples.dtype.kind == "f" else (2**page.bitspersample - 1,)
+        return bool(np.isin(samples[::4, ::4, index], opaque).mean() > _MIN_OPAQUE_SHARE)
 
     def hyperstack_shape(self) -> tuple[int, int]:
-        metadata = self._tiff.imagej_metadata or {}
-        return int(metadata.get("channels", 1)), int(metadata.get("slices", 1))
+        sizes = self._frames[0][0].sizes
+        return len(self._frames[0][1]), sizes.get("depth", 1)
 
-    def pixel_size(self) -> tuple[float, str] | None:
-        if self._tiff.is_ome:
-            from xml.etree import ElementTree
+    def calibration(self) -> Calibration | None:
+        return tiff_metadata.calibration(self._tiff)
 
-            pixels = ElementTree.fromstring(self._tiff.ome_metadata or "").find(".//{*}Pixels")
-            if pixels is not None and float(pixels.get("PhysicalSizeX", 0)) > 0:
-                return float(pixels.attrib["PhysicalSizeX"]), pixels.get("PhysicalSizeXUnit", "µm")
-        pixel_count, length = self._page.tags.valueof("XResolution", (0, 0))
-        if not (pixel_count and length):
-            return None
-        size = length / pixel_count
-        unit = str((self._tiff.imagej_metadata or {}).get("unit", ""))
-        if unit not in ("", "pixel", "pixels", "inch"):
-            return size, _UNIT_NAMES.get(unit, unit)
-        microns = {
-            RESUNIT.INCH: 25_400,
-            RESUNIT.CENTIMETER: 1e4,
-            RESUNIT.MILLIMETER: 1e3,
-            RESUNIT.MICROMETER: 1,
-        }
-        size *= microns.get(RESUNIT(self._page.resolutionunit), 0)
-        return (size, "µm") if size and not _is_paper_resolution(25_400 / size) else None
-
-
-def _is_paper_resolution(dpi: float) -> bool:
-    """Screens, printers and scanners have a round number of dots an inch, and calibrations don't."""
-    whole = round(dpi)
-    common = whole == 1 or whole % 24 == 0 or whole % 10 == 0
-    return dpi <= _PRINTER_DPI and common and abs(dpi - whole) < 0.05
-
-
-def _merged_channels(channels: np.ndarray) -> np.ndarray:
-    """A microscope's channels as RGB: the first three, with an empty blue if there are two."""
-    if channels.shape[2] == 2:
-        return np.dstack([channels, np.zeros_like(channels[..., 0])])
-    return channels[..., :3]
+    def map_transform(self) -> MapTransform | None:
+        return tiff_metadata.map_transform(self._tiff)

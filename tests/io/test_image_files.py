@@ -14,6 +14,7 @@ from covcascade.io.images import image_size, pixel_size, read_frames, read_image
 DEEP = np.random.default_rng(0).integers(0, 4096, (13, 17, 3), np.uint16)
 RGB = (DEEP >> 4).astype(np.uint8)
 GREY = RGB[..., 0]
+FIVE = np.dstack([DEEP, DEEP[..., :2] // 2])
 
 
 def assert_reads(path, expected):
@@ -52,7 +53,11 @@ def test_tiff_keeps_its_type(tmp_path, dtype, options):
     ("stored", "options", "plain"),
     [
         (DEEP.transpose(2, 0, 1), {"photometric": "rgb", "planarconfig": "separate"}, DEEP),
-        (np.dstack([DEEP, DEEP[..., 0]]), {"photometric": "rgb"}, DEEP),
+        (np.dstack([DEEP, np.full_like(DEEP[..., 0], 65535)]), {"photometric": "rgb"}, DEEP),
+        (FIVE[..., :4], {"photometric": "rgb"}, FIVE[..., :4]),
+        (FIVE[..., :4], {"photometric": "rgb", "metadata": None}, DEEP),
+        (FIVE, {"photometric": "minisblack", "planarconfig": "contig"}, FIVE),
+        (FIVE.transpose(2, 0, 1), {"imagej": True, "metadata": {"axes": "CYX"}}, FIVE),
         (DEEP[..., :2], {"photometric": "minisblack", "extrasamples": ["unassalpha"]}, DEEP[..., 0]),
         (255 - GREY, {"photometric": "miniswhite"}, GREY),
         (DEEP[..., 0], {"bitspersample": 12}, DEEP[..., 0]),
@@ -67,7 +72,7 @@ def test_tiff_keeps_its_type(tmp_path, dtype, options):
         (
             DEEP.transpose(2, 0, 1)[:2],
             {"imagej": True, "metadata": {"axes": "CYX"}},
-            DEEP * np.uint16([1, 1, 0]),
+            DEEP[..., :2],
         ),
         (GREY[:1, :1], {}, GREY[:1, :1]),
         (GREY[..., None], {}, GREY),
