@@ -108,9 +108,9 @@ def _display_range(plane: np.ndarray) -> tuple[float, float]:
     if len(values) < rows.size / 100 + 20 or values[0] == values[-1]:
         everywhere = plane[np.isfinite(plane)]
         return (float(everywhere.min()), float(everywhere.max())) if everywhere.size else (0.0, 0.0)
-    # Outliers lie beyond a gap that is far wider than the range of everything nearer the middle.
+    # Outliers are few, and lie beyond a gap far wider than the range of everything nearer the middle.
     gaps = np.diff(values)
-    first, last = len(values) // 20, len(values) - 1 - len(values) // 20
+    first, last = len(values) // 100, len(values) - 1 - len(values) // 100
     if values[last] > values[first]:
         above = np.flatnonzero(gaps[last:] > 2 * (values[last:-1] - values[first]))
         below = np.flatnonzero(gaps[:first] > 2 * (values[last] - values[1 : first + 1]))
