@@ -5,14 +5,14 @@ A window's result does not depend on its neighbours or on a thread count, which 
 
 import numpy as np
 
-from covcascade.simd.compile import HAS_AVX512, kernel
+from covcascade.simd.compile import kernel
 from covcascade.simd.memory import load, scratch, store
 from covcascade.simd.vector import WIDTH, splat
 
 ROWS = 16
 """The rows of a weight matrix come in multiples of this."""
-_SUMS = ROWS if HAS_AVX512 else 4
-"""Outputs that are summed at once. More would not stay in the processor's registers."""
+_OUTPUTS = WIDTH // 2
+"""Outputs that are summed at once, for two vectors of windows. More would not stay in the registers."""
 _DEPTH = 256
 
 
@@ -20,23 +20,28 @@ _DEPTH = 256
 def affine(weights: np.ndarray, bias: np.ndarray, inputs: np.ndarray, floor: float, out: np.ndarray) -> None:
     """out = max(weights.T @ inputs + bias, floor), for weights (f, k), inputs (f, n), out (k, n)."""
     depth, count = inputs.shape
-    rows = len(bias)
-    sums, strip = scratch(_SUMS, splat(0)), scratch(_DEPTH, splat(0))
+    left, right = scratch(_OUTPUTS, splat(0)), scratch(_OUTPUTS, splat(0))
+    left_inputs, right_inputs = scratch(_DEPTH, splat(0)), scratch(_DEPTH, splat(0))
     for first in range(0, depth, _DEPTH):
         steps = min(_DEPTH, depth - first)
         least = floor if first + steps == depth else -np.inf
-        for n in range(0, count, WIDTH):
+        for n in range(0, count, 2 * WIDTH):
+            m = min(n + WIDTH, count - WIDTH)  # An odd vector at the end is done twice.
             for f in range(steps):
-                strip[f] = load(inputs, (first + f) * count + n)
-            for k in range(0, rows, _SUMS):
-                for r in range(_SUMS):
-                    sums[r] = load(out, (k + r) * count + n) if first else splat(bias[k + r])
+                left_inputs[f] = load(inputs, (first + f) * count + n)
+                right_inputs[f] = load(inputs, (first + f) * count + m)
+            for k in range(0, len(bias), _OUTPUTS):
+                for r in range(_OUTPUTS):
+                    left[r] = load(out, (k + r) * count + n) if first else splat(bias[k + r])
+                    right[r] = load(out, (k + r) * count + m) if first else splat(bias[k + r])
                 for f in range(steps):
                     row = weights[np.uint64(first + f)]
-                    for r in range(_SUMS):
-                        sums[r] += strip[f] * row[np.uint64(k + r)]
-                for r in range(_SUMS):
-                    store(out, (k + r) * count + n, max(sums[r], least))
+                    for r in range(_OUTPUTS):
+                        left[r] += left_inputs[f] * row[np.uint64(k + r)]
+                        right[r] += right_inputs[f] * row[np.uint64(k + r)]
+                for r in range(_OUTPUTS):
+                    store(out, (k + r) * count + n, max(left[r], least))
+                    store(out, (k + r) * count + m, max(right[r], least))
 
 
 @kernel

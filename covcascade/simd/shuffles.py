@@ -10,8 +10,6 @@ from numba.extending import intrinsic
 from covcascade.simd.memory import address_of
 from covcascade.simd.vector import INDEX, WIDTH, floats, ints
 
-_HALF = WIDTH // 2
-
 
 def _shuffle(builder: Any, first: Any, second: Any, places: range) -> Any:
     return builder.shuffle_vector(first, second, ir.Constant(ir.VectorType(INDEX, len(places)), list(places)))
@@ -22,28 +20,21 @@ def _call(builder: Any, name: str, *args: Any) -> Any:
     return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), args)
 
 
-def _vectors(builder: Any, start: Any, width: int) -> list[Any]:
-    first = builder.bitcast(start, ir.VectorType(ir.FloatType(), width).as_pointer())
-    return [builder.load(builder.gep(first, [INDEX(k)]), align=4) for k in range(2 * WIDTH // width)]
+def _vectors(builder: Any, start: Any) -> list[Any]:
+    first = builder.bitcast(start, floats.llvm.as_pointer())
+    return [builder.load(builder.gep(first, [INDEX(k)]), align=4) for k in range(2)]
 
 
 def _pick_avx512(builder: Any, start: Any, places: Any) -> Any:
-    low, high = _vectors(builder, start, WIDTH)
+    low, high = _vectors(builder, start)
     return _call(builder, "llvm.x86.avx512.vpermi2var.ps.512", low, places, high)
 
 
 def _pick_avx2(builder: Any, start: Any, places: Any) -> Any:
-    halves = []
-    for first in (0, _HALF):
-        own = _shuffle(builder, places, places, range(first, first + _HALF))
-        picked, *others = (
-            _call(builder, "llvm.x86.avx2.permps", v, own) for v in _vectors(builder, start, _HALF)
-        )
-        for part, other in enumerate(others, 1):
-            reaches = builder.icmp_signed(">=", own, ir.Constant(own.type, [part * _HALF] * _HALF))
-            picked = builder.select(reaches, other, picked)
-        halves.append(picked)
-    return _shuffle(builder, halves[0], halves[1], range(WIDTH))
+    low, high = (_call(builder, "llvm.x86.avx2.permps", each, places) for each in _vectors(builder, start))
+    return builder.select(
+        builder.icmp_signed("<", places, ir.Constant(ints.llvm, [WIDTH] * WIDTH)), low, high
+    )
 
 
 def _pick_singly(builder: Any, start: Any, places: Any) -> Any:

@@ -13,8 +13,11 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
-WIDTH = 16
-WIDE = 64
+from covcascade.simd.compile import HAS_AVX512
+
+WIDTH = 16 if HAS_AVX512 else 8
+"""The lanes of a vector: one register's worth, as wider ones would not stay in the registers."""
+WIDE = 4 * WIDTH
 """The lanes of a vector that is loaded from 8-bit or 16-bit integers."""
 INDEX = ir.IntType(32)
 _ELEMENTS = {

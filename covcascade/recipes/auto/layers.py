@@ -7,7 +7,7 @@ import numpy as np
 
 from covcascade.descriptors.extractor import PatchGroup
 from covcascade.simd import WIDTH, kernel, padded, splat, store
-from covcascade.simd.linear import affine, standardise
+from covcascade.simd.linear import ROWS, affine, standardise
 
 Weights = tuple[np.ndarray, np.ndarray]
 """A layer's float32 matrix and bias."""
@@ -28,7 +28,7 @@ class Architecture:
         self.encoder_count = len(code_lengths)
         self.described = sum(group.length for group in groups)
         first_fed = sum(group.length for group in groups[: len(code_lengths)])
-        self.first_code = first_fed + padded(self.described - first_fed)
+        self.first_code = first_fed + padded(self.described - first_fed, ROWS)
         steps, source, target = [], 0, self.first_code
         for group, length in zip(groups, code_lengths, strict=False):
             steps.append((len(group.patches), source, group.descriptor.length, target, length))

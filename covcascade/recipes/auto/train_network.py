@@ -17,6 +17,7 @@ from covcascade.recipes.auto.patches import network_patches
 from covcascade.recipes.auto.sampler import Sampler
 from covcascade.records import record
 from covcascade.simd import padded
+from covcascade.simd.linear import ROWS
 from covcascade.training.run import Run
 from covcascade.training.training_set import TrainingSet
 
@@ -52,7 +53,7 @@ class NetworkTrainer:
         groups = spec.groups if spec else network_patches(data, run.settings)
         self._outputs = usual_outputs(len(data.class_names))
         self._encoded = len(list(itertools.takewhile(lambda group: group.descriptor.length > _SHORT, groups)))
-        widths = (*_HIDDEN, padded(sum(count for _, count in self._outputs)))
+        widths = (*_HIDDEN, padded(sum(count for _, count in self._outputs), ROWS))
         architecture = Architecture(groups, [_CODE] * self._encoded, widths)
         self._spec = spec or _standardised(data, groups, sampler.draw(rng, 8 * CHUNK).windows)
         threads = min(thread_count(run.jobs), _MOST_THREADS)
