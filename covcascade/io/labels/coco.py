@@ -1,15 +1,24 @@
 """COCO annotation files and results lists."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from covcascade.errors import InputError
-from covcascade.io.labels.builder import DEFAULT_CLASS, Corners, SetBuilder, bounds_of, stated_size
+from covcascade.io.labels.builder import DEFAULT_CLASS, SetBuilder, stated_size
 from covcascade.io.labels.locate import ImageFinder
+from covcascade.io.labels.rle import Rle, rings_of
+from covcascade.io.labels.shapes import Ring, Shape, polygon
 from covcascade.scenes import LabelledSet
+
+_decode_segmentation = msgspec.json.Decoder(
+    list[list[float | list[float]] | float] | Rle | None, strict=False
+).decode
+_decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 
 class Image(msgspec.Struct, gc=False):
@@ -36,7 +45,8 @@ class Category(msgspec.Struct, gc=False):
 
 class Result(msgspec.Struct, gc=False):
     image_id: int | str
-    bbox: tuple[float, float, float, float]
+    bbox: tuple[float, ...] | None = None
+    segmentation: msgspec.Raw = msgspec.Raw()
     category_id: int = 1
     category_name: str = ""
     file_name: str = ""
@@ -81,21 +91,38 @@ def read_coco(path: Path, document: Document) -> LabelledSet:
             builder.note("left out a box whose image is not listed", f"image id {annotation.image_id!r}")
             continue
         ignore = bool(annotation.iscrowd or annotation.ignore)
-        builder.add_box(number, _corners(path, annotation), names[annotation.category_id], ignore)
+        builder.add_shape(number, _shape(path, annotation, ignore), names[annotation.category_id], ignore)
     min_size = document.info.get("min_size") if isinstance(document.info, dict) else None
     return replace(_with_category_ids(builder.build(), names, used), min_size=float(min_size or 0))
 
 
-def _corners(path: Path, annotation: Annotation) -> Corners:
-    if annotation.bbox and len(annotation.bbox) == 4:
-        x, y, width, height = annotation.bbox
-        return x, y, x + width, y + height
-    outlines = msgspec.json.decode(annotation.segmentation or b"null")
-    if annotation.bbox or not outlines or not isinstance(outlines, list):
+def _parts(segmentation: msgspec.Raw) -> Sequence[Ring]:
+    """Polygons or a run-length mask. Some tools leave out a level of the lists, or add one for x, y."""
+    try:
+        parts = _decode_polygons(segmentation)
+    except msgspec.ValidationError:
+        decoded = _decode_segmentation(segmentation) or []
+        if isinstance(decoded, Rle):
+            return rings_of(decoded)
+        lists = decoded if all(isinstance(part, list) for part in decoded) else [decoded]
+        parts = [np.array(part, float).ravel().tolist() for part in lists]
+    if len(parts) > 2 and all(len(part) == 2 for part in parts):
+        return [[value for part in parts for value in part]]
+    return [part[: len(part) // 2 * 2] if len(part) % 2 else part for part in parts if len(part) > 1]
+
+
+def _shape(path: Path, annotation: Annotation | Result, ignore: bool = False) -> Shape:
+    """A stated box stays the box, whatever the outline is."""
+    bbox = annotation.bbox
+    parts = _parts(annotation.segmentation) if annotation.segmentation and not (ignore and bbox) else ()
+    if bbox and len(bbox) == 4:
+        x, y, width, height = bbox
+        return Shape((x, y, x + width, y + height), parts)
+    if bbox or not parts:
         raise InputError(
             f"{path}: an annotation of image {annotation.image_id!r} has no bbox of four numbers"
         )
-    return bounds_of([value for outline in outlines for value in outline])
+    return polygon(*parts)
 
 
 def _with_category_ids(labelled: LabelledSet, names: dict[int, str], used: set[int]) -> LabelledSet:
@@ -115,7 +142,6 @@ def read_coco_results(path: Path, results: list[Result]) -> LabelledSet:
     files = {name: finder.locate(name) for name in dict.fromkeys(result.file_name for result in results)}
     for result in results:
         image = builder.add_image(files[result.file_name], stated_size(*result.image_size), result.frame)
-        x, y, width, height = result.bbox
-        builder.add_box(image, (x, y, x + width, y + height), names[result.category_id])
+        builder.add_shape(image, _shape(path, result), names[result.category_id])
     builder.note("these are a detector's results, which leave out images where it found nothing", path.name)
     return _with_category_ids(builder.build(), names, set(names))

@@ -5,40 +5,28 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from covcascade.io.files import IMAGE_SUFFIXES, suffix_of
-from covcascade.io.labels.builder import Corners, circle_bounds
 from covcascade.io.labels.numbers import is_number
+from covcascade.io.labels.shapes import Shape, box, centred_box, circle, sized_box
 
 _CENTRE_X = "cx xc xcenter xcentre centerx centrex centroidx"
 _CENTRE_Y = _CENTRE_X.replace("x", "y")
 _WIDTH, _HEIGHT = "w bboxwidth boxwidth bboxw width", "h bboxheight boxheight bboxh height"
 
 
-def _from_corners(*corners: float) -> Corners:
-    return corners
-
-
-def _from_top_left(x: float, y: float, width: float, height: float) -> Corners:
-    return x, y, x + width, y + height
-
-
-def _from_centre(x: float, y: float, width: float, height: float) -> Corners:
-    return _from_top_left(x - width / 2, y - height / 2, width, height)
-
-
-def _from_diameter(x: float, y: float, diameter: float) -> Corners:
-    return circle_bounds(x, y, diameter / 2)
+def _from_diameter(x: float, y: float, diameter: float) -> Shape:
+    return circle(x, y, diameter / 2)
 
 
 # The first shape whose columns are all present wins. Each string lists one column's names, best first.
-_SHAPES: list[tuple[Callable[..., Corners], tuple[str, ...]]] = [
-    (_from_corners, ("xmin minx left x0", "ymin miny top y0", "xmax maxx right", "ymax maxy bottom")),
-    (_from_corners, ("x0", "y0", "x1", "y1")),
-    (_from_corners, ("x1", "y1", "x2", "y2")),
-    (_from_top_left, ("xmin minx left bx bboxx x0 x1", "ymin miny top by bboxy y0 y1", _WIDTH, _HEIGHT)),
-    (circle_bounds, (f"{_CENTRE_X} x", f"{_CENTRE_Y} y", "radius r")),
+_SHAPES: list[tuple[Callable[..., Shape], tuple[str, ...]]] = [
+    (box, ("xmin minx left x0", "ymin miny top y0", "xmax maxx right", "ymax maxy bottom")),
+    (box, ("x0", "y0", "x1", "y1")),
+    (box, ("x1", "y1", "x2", "y2")),
+    (sized_box, ("xmin minx left bx bboxx x0 x1", "ymin miny top by bboxy y0 y1", _WIDTH, _HEIGHT)),
+    (circle, (f"{_CENTRE_X} x", f"{_CENTRE_Y} y", "radius r")),
     (_from_diameter, (f"{_CENTRE_X} x", f"{_CENTRE_Y} y", "diameter diam d")),
-    (_from_centre, (_CENTRE_X, _CENTRE_Y, _WIDTH, _HEIGHT)),
-    (_from_top_left, ("x", "y", _WIDTH, _HEIGHT)),
+    (centred_box, (_CENTRE_X, _CENTRE_Y, _WIDTH, _HEIGHT)),
+    (sized_box, ("x", "y", _WIDTH, _HEIGHT)),
 ]
 _FILE = "path imagepath filepath imgpath filename imagefile imagename imgname file image img imageid"
 _CLASS = "class classname label labelname category categoryname species type tag name classid categoryid"
@@ -48,7 +36,7 @@ _CLASS = "class classname label labelname category categoryname species type tag
 class Columns:
     """Column numbers from 0, and None for what the table lacks."""
 
-    to_corners: Callable[..., Corners]
+    to_shape: Callable[..., Shape]
     shape: tuple[int, ...]
     count: int
     has_header: bool = True
@@ -77,17 +65,17 @@ def columns_from_header(row: Sequence[str]) -> Columns | None:
                 return names.index(alias)
         return None
 
-    for to_corners, aliases in _SHAPES:
+    for to_shape, aliases in _SHAPES:
         shape = tuple(place for place in map(find, aliases) if place is not None)
         if len(shape) < len(aliases):
             continue
-        if to_corners is _from_corners and "x2" in names and ("x3" in names or "x0" in names):
+        if to_shape is box and "x2" in names and ("x3" in names or "x0" in names):
             raise ValueError(
                 "it has more than two corners a box: name those to use xmin, ymin, xmax and ymax"
             )
         used.update(shape)
         return Columns(
-            to_corners,
+            to_shape,
             shape,
             count=len(row),
             file=find(_FILE),
@@ -111,4 +99,4 @@ def columns_without_header(row: Sequence[str]) -> Columns | None:
         raise ValueError("without a header the columns must be path, x1, y1, x2, y2, class: add a header")
     shape = tuple(range(first + 1, first + 5))
     label = first + 5 if len(row) > first + 5 else None
-    return Columns(_from_corners, shape, first + 6, has_header=False, file=first, label=label)
+    return Columns(box, shape, first + 6, has_header=False, file=first, label=label)

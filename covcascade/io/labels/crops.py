@@ -7,6 +7,7 @@ from pathlib import Path
 from covcascade.io.files import list_images
 from covcascade.io.images import image_size
 from covcascade.io.labels.builder import SetBuilder
+from covcascade.io.labels.shapes import box
 from covcascade.scenes import LabelledSet
 
 _PREFIX, _ENDING = r"(train(ing)?[ _-]|test[ _-])?", r"s?([ _-]?(image|img|sample|crop|example)s?)?"
@@ -40,7 +41,7 @@ def read_crops(folder: Path, positives: list[Path], negatives: list[Path]) -> La
     builder = SetBuilder(folder)
     for crops in positives:
         for path in list_images(crops):
-            builder.add_box(builder.add_image(path), (0, 0, *image_size(path)))
+            builder.add_shape(builder.add_image(path), box(0, 0, *image_size(path)))
     for backgrounds in negatives:
         for path in list_images(backgrounds):
             builder.add_image(path)

@@ -6,6 +6,7 @@ from xml.etree.ElementTree import Element
 from covcascade.io.labels.builder import SetBuilder, stated_size
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import parse_coordinate, parse_flag
+from covcascade.io.labels.shapes import sized_box
 from covcascade.scenes import LabelledSet
 
 
@@ -18,7 +19,8 @@ def read_dlib(path: Path, root: Element) -> LabelledSet:
             texts = [box.get(name, "") for name in ("left", "top", "width", "height")]
             if not all(texts):
                 raise ValueError(f"a <box> of {item.get('file')} lacks left, top, width or height")
-            x, y, width, height = map(parse_coordinate, texts)
             ignore = parse_flag(box.get("ignore"))
-            builder.add_box(image, (x, y, x + width, y + height), box.findtext("label", ""), ignore)
+            builder.add_shape(
+                image, sized_box(*map(parse_coordinate, texts)), box.findtext("label", ""), ignore
+            )
     return builder.build()

@@ -18,6 +18,11 @@ def select_classes(labelled: LabelledSet, spec: str | Sequence[str]) -> Labelled
     """Keep or merge classes: `a,b` keeps those two, and `cell=red+white` merges two under a new name.
 
     Names match without regard to case. Objects of the other classes become background.
+
+    >>> scene = Scene("a", lambda: np.zeros((60, 80)), [[0, 0, 9, 9], [20, 20, 40, 40]], [0, 1])
+    >>> white = select_classes(LabelledSet((scene,), ("red", "white")), "white")
+    >>> white.class_names, white.scenes[0].boxes.tolist()
+    (('white',), [[20.0, 20.0, 40.0, 40.0]])
     """
     known = {name.casefold(): index for index, name in enumerate(labelled.class_names)}
     groups: dict[str, list[int]] = {}
@@ -39,7 +44,10 @@ def select_classes(labelled: LabelledSet, spec: str | Sequence[str]) -> Labelled
     for scene in labelled.scenes:
         classes = new_index[scene.classes]
         objects = replace(scene.objects, classes=classes, class_names=tuple(groups))
-        scenes.append(replace(scene, objects=objects[classes >= 0]))
+        objects = objects[classes >= 0]
+        if objects.outlines is not None and not objects.outlines.present.any():
+            objects = replace(objects, outlines=None)
+        scenes.append(replace(scene, objects=objects))
     ids = labelled.category_ids and tuple(labelled.category_ids[indices[0]] for indices in groups.values())
     return replace(labelled, scenes=tuple(scenes), class_names=tuple(groups), category_ids=ids)
 
@@ -59,7 +67,16 @@ def _index(labelled: LabelledSet, known: dict[str, int], name: str) -> int:
 
 
 def with_backgrounds(labelled: LabelledSet, paths: Iterable[str | Path]) -> LabelledSet:
-    """Add images, or folders of them, that hold no object. An image already in the set keeps its labels."""
+    """Add images, or folders of them, that hold no object. An image already in the set keeps its labels.
+
+    >>> import tempfile
+    >>> from PIL import Image
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     Image.new("L", (80, 60)).save(Path(folder, "empty.png"))
+    ...     (scene,) = with_backgrounds(LabelledSet(()), [folder]).scenes
+    ...     scene.load().shape, len(scene.boxes)
+    ((60, 80), 0)
+    """
     present = {os.path.realpath(scene.path) for scene in labelled.scenes if scene.path}
     images = {os.path.realpath(image): image for path in paths for image in list_images(Path(path))}
     ids = itertools.count(

@@ -1,10 +1,8 @@
 """Telling which format a file or folder is in."""
 
-import gc
 import itertools
 import os
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -34,26 +32,22 @@ def read_labels(path: str | Path, split: str = "train", check_images: bool = Tru
 
     `split` is "train" or "test", and matters only where `path` holds both, as a data.yaml does.
     Without `check_images`, a missing image fails only when its scene is loaded.
+
+    >>> import tempfile
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     _ = Path(folder, "set.csv").write_text("file,x,y,radius,class\\na.png,30,40,10,cell")
+    ...     labelled = read_labels(Path(folder, "set.csv"), check_images=False)
+    >>> objects = labelled.scenes[0].objects
+    >>> labelled.class_names, objects.boxes.tolist(), objects.outlines.areas.round().tolist()
+    (('cell',), [[20.0, 30.0, 40.0, 50.0]], [314.0])
     """
     path = Path(path)
-    with reading(path, "labels"), _collector_paused():
+    with reading(path, "labels"):
         path.stat()
         labelled = _read_folder(path, split) if path.is_dir() else _read_file(path, split)
     if check_images:
         _check_images(path, labelled)
     return labelled
-
-
-@contextmanager
-def _collector_paused() -> Iterator[None]:
-    """Looking for cycles among a large set's new objects would take a third of the time."""
-    was_on = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_on:
-            gc.enable()
 
 
 def _check_images(source: Path, labelled: LabelledSet) -> None:

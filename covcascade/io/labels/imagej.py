@@ -10,17 +10,22 @@ from typing import Any
 import numpy as np
 
 from covcascade.errors import InputError, import_extra
+from covcascade.geometry.outlines import Outlines
 from covcascade.io.documents import MAX_TEXT_BYTES, MIB, read_bytes
 from covcascade.io.files import IMAGE_SUFFIXES, reading, suffix_of
 from covcascade.io.images import frame_count, hyperstack_shape
-from covcascade.io.labels.builder import DEFAULT_CLASS, Corners, SetBuilder, bounds_of
+from covcascade.io.labels.builder import DEFAULT_CLASS, MAX_COORDINATE, SetBuilder
 from covcascade.io.labels.locate import ImageFinder
+from covcascade.io.labels.parts import nesting_depths
+from covcascade.io.labels.shapes import Shape, ellipse, polygon, sized_box
 from covcascade.scenes import LabelledSet
 
 _SET_MARK = re.compile(r"^roi_?(set|s)?[ _.-]+|[ _.-]*roi_?(set|s)?$", re.IGNORECASE)
 # ImageJ names a ROI by its position, and roifile and Cellpose by a count or a UUID.
 _AUTOMATIC_NAME = re.compile(r"[\d_-]*|F\d+-C\d+|[\da-f-]{36}|roi[ _-]?\d*", re.IGNORECASE)
 _WITH_AREA = ("RECT", "OVAL", "POLYGON", "FREEHAND", "TRACED")
+_MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
+_CURVE_STEPS = np.linspace(0, 1, 17)[1:, None]
 
 logging.getLogger("roifile").addHandler(logging.NullHandler())
 
@@ -40,12 +45,12 @@ def read_imagej(source: Path, files: Sequence[Path]) -> LabelledSet:
                     builder.note("left out a point, a line or a text", path.name)
                     continue
                 image = builder.add_image(image_path, frame=_frame(roi, *layout) if layout else None)
-                objects.append((image, _corners(roi), _class_of(name)))
+                objects += [(image, shape, _class_of(name)) for shape in _shapes(roi)]
     # A ROI that the user adds to a set of one class has no name of its own.
     named = {label for _, _, label in objects if label.lower() not in ("", "ignore")}
     unnamed = named.pop() if len(named) == 1 else DEFAULT_CLASS
-    for image, corners, label in objects:
-        builder.add_box(image, corners, label or unnamed, ignore=label.lower() == "ignore")
+    for image, shape, label in objects:
+        builder.add_shape(image, shape, label or unnamed, ignore=label.lower() == "ignore")
     builder.note_unlabelled(source)
     return builder.build()
 
@@ -94,12 +99,45 @@ def _class_of(name: str) -> str:
     return "" if _AUTOMATIC_NAME.fullmatch(name) else name.rstrip("0123456789 _-")
 
 
-def _corners(roi: Any) -> Corners:
-    if roi.composite or roi.roitype.name not in ("RECT", "OVAL"):
-        return bounds_of(np.concatenate(roi.coordinates(multi=True)))
+def _shapes(roi: Any) -> list[Shape]:
+    """Each separate part of a composite ROI is an object, as Create Selection makes one of a whole mask."""
+    if roi.composite:
+        rings = Outlines.of(_path_rings(roi.multi_coordinates.tolist()))
+        if not (np.abs(rings.vertices) < MAX_COORDINATE).all():
+            raise ValueError("a composite ROI has no finite position")
+        rings = rings[rings.areas > 0]
+        return [polygon(ring) for ring in rings[nesting_depths(rings) % 2 == 0]]
+    if roi.roitype.name not in ("RECT", "OVAL"):
+        return [polygon(roi.coordinates())]
+    x, y, width, height = roi.left, roi.top, roi.right - roi.left, roi.bottom - roi.top
     if roi.subpixelrect:
-        return roi.xd, roi.yd, roi.xd + roi.widthd, roi.yd + roi.heightd
-    return roi.left, roi.top, roi.right, roi.bottom
+        x, y, width, height = roi.xd, roi.yd, roi.widthd, roi.heightd
+    if roi.roitype.name == "RECT":
+        return [sized_box(x, y, width, height)]
+    return [ellipse(x + width / 2, y + height / 2, width / 2, height / 2)]
+
+
+def _path_rings(values: list[float]) -> list[list[list[float]]]:
+    """The polygons of a path as Java's PathIterator gives it. roifile reads no curves."""
+    rings: list[list[list[float]]] = []
+    start = 0
+    while start < len(values):
+        kind = values[start]
+        if kind not in range(_CLOSE + 1) or (kind != _MOVE and not rings):
+            raise ValueError("a composite ROI is damaged")
+        count = 0 if kind == _CLOSE else max(int(kind), 1)
+        points = [values[place : place + 2] for place in range(start + 1, start + 1 + 2 * count, 2)]
+        start += 1 + 2 * count
+        if kind == _MOVE:
+            rings.append([])
+        if kind in (_QUADRATIC, _CUBIC):
+            curve = np.array([rings[-1][-1], *points])[:, None]
+            with np.errstate(invalid="ignore"):
+                while len(curve) > 1:  # De Casteljau's algorithm.
+                    curve = curve[:-1] + _CURVE_STEPS * (curve[1:] - curve[:-1])
+            points = curve[0].tolist()
+        rings[-1] += points
+    return rings
 
 
 def _frame(roi: Any, channels: int, slices: int) -> int:

@@ -13,21 +13,23 @@ import numpy as np
 from covcascade.io.documents import read_json
 from covcascade.io.files import reading
 from covcascade.io.images import read_image
-from covcascade.io.labels.builder import Corners, SetBuilder, bounds_of, circle_bounds, stated_size
+from covcascade.io.labels.builder import SetBuilder, stated_size
 from covcascade.io.labels.locate import ImageFinder
+from covcascade.io.labels.shapes import Shape, bounds_of, circle, polygon, union
 from covcascade.scenes import LabelledSet
 
 _WITH_AREA = ("rectangle", "circle", "polygon", "mask", "oriented_rectangle", "rotation")
 _WITHOUT_AREA = ("point", "points", "line", "linestrip")
 
 
-class Shape(msgspec.Struct):
+class Item(msgspec.Struct):
     points: list[tuple[float, float]]
     label: str | int = ""
     shape_type: str | None = None
     group_id: int | str | None = None
     flags: dict[str, Any] | None = None
     difficult: bool | None = False
+    mask: str | None = None
 
     def __post_init__(self) -> None:
         self.shape_type = (self.shape_type or "polygon").strip().lower()
@@ -36,7 +38,7 @@ class Shape(msgspec.Struct):
 
 
 class Document(msgspec.Struct, rename="camel"):
-    shapes: list[Shape] | None = None
+    shapes: list[Item] | None = None
     image_path: str | None = None
     image_data: str | None = None
     image_width: float | None = None
@@ -75,9 +77,9 @@ def _add_image(builder: SetBuilder, finder: ImageFinder, path: Path, document: D
     return builder.add_image(image_path, stated_size(document.image_width, document.image_height))
 
 
-def _add_shapes(builder: SetBuilder, image: int, shapes: list[Shape], path: Path) -> None:
+def _add_shapes(builder: SetBuilder, image: int, shapes: list[Item], path: Path) -> None:
     """Shapes with one label and one group are the visible parts of one object."""
-    objects: dict[object, list[Shape]] = {}
+    objects: dict[object, list[Item]] = {}
     for place, shape in enumerate(shapes):
         if shape.shape_type in _WITHOUT_AREA or len(shape.points) < 2:
             builder.note("left out a point or a line", path.name)
@@ -89,11 +91,20 @@ def _add_shapes(builder: SetBuilder, image: int, shapes: list[Shape], path: Path
         shape = parts[0]
         flagged = any((shape.flags or {}).get(flag) for flag in ("ignore", "difficult", "iscrowd"))
         ignore = bool(flagged or shape.difficult or shape.label == "__ignore__")
-        builder.add_box(image, bounds_of([_corners(part) for part in parts]), str(shape.label), ignore)
+        builder.add_shape(image, union([_shape(part, path) for part in parts]), str(shape.label), ignore)
 
 
-def _corners(shape: Shape) -> Corners:
-    if shape.shape_type == "circle":
-        return circle_bounds(*shape.points[0], math.dist(*shape.points[:2]))
-    x0, y0, x1, y1 = bounds_of(shape.points)
-    return (x0, y0, x1 + 1, y1 + 1) if shape.shape_type == "mask" else (x0, y0, x1, y1)
+def _shape(item: Item, path: Path) -> Shape:
+    if item.shape_type == "circle":
+        return circle(*item.points[0], math.dist(*item.points[:2]))
+    if item.shape_type == "rectangle":
+        return Shape(bounds_of(item.points))
+    if item.shape_type != "mask":
+        return polygon(item.points)
+    from covcascade.io.labels.tracing import trace
+
+    x0, y0, x1, y1 = bounds_of(item.points)
+    if not item.mask:
+        return Shape((x0, y0, x1 + 1, y1 + 1))
+    pixels = np.atleast_3d(read_image(path, content=base64.b64decode(item.mask)))[..., 0] != 0
+    return Shape((x0, y0, x1 + 1, y1 + 1), list(trace(pixels)[0].shifted((int(x0), int(y0)))))

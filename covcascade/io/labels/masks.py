@@ -8,8 +8,9 @@ import numpy as np
 from covcascade.errors import InputError
 from covcascade.io.files import IMAGE_SUFFIXES, list_files, suffix_of
 from covcascade.io.images import frame_count, read_masks
-from covcascade.io.labels.builder import Corners, SetBuilder
+from covcascade.io.labels.builder import SetBuilder
 from covcascade.io.labels.locate import ImageFinder
+from covcascade.io.labels.shapes import Shape, polygon
 from covcascade.scenes import LabelledSet
 
 _MASK_FOLDER = re.compile(
@@ -39,18 +40,17 @@ def read_mask_files(source: Path, masks: list[Path]) -> LabelledSet:
         is_stack = frame_count(path) > 1
         for frame, mask in enumerate(read_masks(path)):
             image = builder.add_image(image_path, (mask.shape[1], mask.shape[0]), frame if is_stack else None)
-            for corners in _boxes(path, mask, is_one_object=own_image is None):
-                builder.add_box(image, corners)
+            for shape in _shapes(path, mask, is_one_object=own_image is None):
+                builder.add_shape(image, shape)
     builder.note_unlabelled(source, besides=masks)
     return builder.build()
 
 
-def _boxes(path: Path, mask: np.ndarray, is_one_object: bool) -> list[Corners]:
-    from scipy import ndimage
-    from skimage.measure import label
+def _shapes(path: Path, mask: np.ndarray, is_one_object: bool) -> list[Shape]:
+    from covcascade.io.labels.tracing import trace
 
     if mask.ndim == 3:
-        mask = mask.astype(np.int64) @ np.array([1 << 32, 1 << 16, 1])
+        mask = mask[..., :3].astype(np.int64) @ np.array([1 << 32, 1 << 16, 1])[: mask.shape[2]]
     values = np.unique(mask)
     rim = np.concatenate([mask[0], mask[-1], mask[:, 0], mask[:, -1]])
     rim_values, rim_counts = np.unique(rim, return_counts=True)
@@ -58,14 +58,15 @@ def _boxes(path: Path, mask: np.ndarray, is_one_object: bool) -> list[Corners]:
     background = rim_values[rim_counts.argmax()] if has_other_background else 0
     objects = np.searchsorted(values, mask).astype(np.int32) + 1
     objects[mask == background] = 0
-    if not is_one_object:
-        pieces, count = label(objects, connectivity=2, return_num=True)
-        if len(values) <= 2:
-            objects = pieces
-        elif count > _MOST_PIECES_AN_OBJECT * (len(values) - 1):
-            raise InputError(
-                f"{path}: it has {count} regions but only {len(values) - 1} values: "
-                "give each object its own value, or all of them the same one"
-            )
-    spans = filter(None, ndimage.find_objects(objects))
-    return [(columns.start, rows.start, columns.stop, rows.stop) for rows, columns in spans]
+    rings, owners = trace(objects)
+    if not is_one_object and len(values) <= 2:
+        owners = np.arange(len(rings))
+    elif not is_one_object and len(rings) > _MOST_PIECES_AN_OBJECT * (len(values) - 1):
+        raise InputError(
+            f"{path}: it has {len(rings)} regions but only {len(values) - 1} values: "
+            "give each object its own value, or all of them the same one"
+        )
+    parts: dict[int, list[np.ndarray]] = {}
+    for owner, ring in zip(owners.tolist(), rings, strict=True):
+        parts.setdefault(owner, []).append(ring)
+    return [polygon(*parts[owner]) for owner in sorted(parts)]

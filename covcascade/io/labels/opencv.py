@@ -9,6 +9,7 @@ from covcascade.io.files import IMAGE_SUFFIXES, suffix_of
 from covcascade.io.labels.builder import SetBuilder
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import is_number, parse_coordinate, split_fields
+from covcascade.io.labels.shapes import sized_box
 from covcascade.scenes import LabelledSet
 
 _INFO_STEMS = ("info", "pos", "positive", "positives", "annotations")
@@ -54,8 +55,7 @@ def read_info(path: Path) -> LabelledSet:
             raise InputError(f"{path}: line {number}: {error}") from None
         image = builder.add_image(finder.locate(name))
         for start in range(0, len(values), 4):
-            x, y, width, height = values[start : start + 4]
-            builder.add_box(image, (x, y, x + width, y + height))
+            builder.add_shape(image, sized_box(*values[start : start + 4]))
     if next(read_lines(path), None) is None:
         raise InputError(f"{path}: the file is empty")
     for backgrounds in sorted(path.parent.iterdir()):

@@ -11,10 +11,11 @@ from covcascade.errors import InputError
 from covcascade.io.documents import read_text
 from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, reading, suffix_of
 from covcascade.io.images import image_size
-from covcascade.io.labels.builder import Corners, SetBuilder, stated_size
+from covcascade.io.labels.builder import SetBuilder, stated_size
 from covcascade.io.labels.columns import Columns, columns_from_header, columns_without_header
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import decimal_mark, parse_flag, parse_number
+from covcascade.io.labels.shapes import Corners, Shape
 from covcascade.io.tables import unmarked
 from covcascade.scenes import LabelledSet
 
@@ -118,7 +119,8 @@ class Table:
             builder.add_image(own_image)
         for number, row in self._body():
             try:
-                corners = self._corners(row)
+                shape = self._shape(row)
+                corners = shape.corners if shape else ()
                 name = unmarked(_cell(row, columns.file))
                 if not (own_image or name):
                     raise ValueError("the file name is missing")
@@ -127,26 +129,29 @@ class Table:
                 if corners and in_fractions:
                     if len(columns.shape) == 3:
                         raise ValueError("circles must be in pixels")
-                    corners = [value * side for value, side in zip(corners, size_of(path) * 2, strict=True)]
-                if corners:
+                    shape = Shape(
+                        [value * side for value, side in zip(corners, size_of(path) * 2, strict=True)]
+                    )
+                if shape:
                     ignore = parse_flag(_cell(row, columns.ignore))
-                    builder.add_box(image, corners, unmarked(_cell(row, columns.label)), ignore)
+                    builder.add_shape(image, shape, unmarked(_cell(row, columns.label)), ignore)
             except ValueError as error:
                 raise InputError(f"{self.path}: line {number}: {error}") from None
 
-    def _corners(self, row: list[str]) -> Corners:
+    def _shape(self, row: list[str]) -> Shape | None:
         columns = self.columns
         if any(row[columns.count :]):
             raise ValueError("it has too many cells: a decimal comma or a name with a comma needs quotes")
         values = self._values(row, columns.shape)
         if not values:
-            return ()
+            return None
         if columns.label is not None and columns.label >= len(row):
             raise ValueError("it ends before the class: is the file cut off?")
-        corners = columns.to_corners(*values)
+        shape = columns.to_shape(*values)
+        corners = shape.corners
         if not columns.has_header and (corners[2] < corners[0] or corners[3] < corners[1]):
             raise ValueError("x2, y2 lie before x1, y1: if they are a width and a height, add a header")
-        return corners
+        return shape
 
     def _image_size(self, row: list[str], corners: Corners) -> tuple[int, int] | None:
         columns = (self.columns.image_width, self.columns.image_height)

@@ -7,9 +7,10 @@ from xml.etree.ElementTree import Element
 from covcascade.errors import InputError
 from covcascade.io.documents import read_lines, read_xml
 from covcascade.io.files import reading
-from covcascade.io.labels.builder import Corners, SetBuilder, stated_size
+from covcascade.io.labels.builder import SetBuilder, stated_size
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import is_number, parse_coordinate, parse_flag
+from covcascade.io.labels.shapes import Corners, Shape
 from covcascade.scenes import LabelledSet
 
 
@@ -30,7 +31,7 @@ def read_voc(source: Path, files: Sequence[Path], finder: ImageFinder | None = N
             image = builder.add_image(image_path, size)
             for item in root.iterfind("object"):
                 ignore = parse_flag(item.findtext("difficult"))
-                builder.add_box(image, _corners(item), item.findtext("name", ""), ignore)
+                builder.add_shape(image, Shape(_corners(item)), item.findtext("name", ""), ignore)
     builder.note_unlabelled(source)
     return builder.build()
 

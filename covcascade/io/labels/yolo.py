@@ -13,6 +13,7 @@ from covcascade.io.images import image_size
 from covcascade.io.labels.builder import DEFAULT_CLASS, SetBuilder
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import is_number, parse_coordinate, split_fields
+from covcascade.io.labels.shapes import Shape, centred_box
 from covcascade.io.labels.splits import SPLIT_NAMES
 from covcascade.scenes import LabelledSet
 
@@ -81,20 +82,20 @@ def _names_near(folder: Path) -> dict[int, str]:
         folder = folder.parent
 
 
-def _row(line: str, has_keypoints: bool) -> tuple[int, list[float]]:
-    """The class number and corners, as shares of the image's size."""
+def _row(line: str, has_keypoints: bool, size: tuple[int, int]) -> tuple[int, Shape]:
+    """The class number, and the shape in pixels."""
     number, *values = map(parse_coordinate, split_fields(line))
     if len(values) < 4 or number < 0 or not number.is_integer():
         raise ValueError("a row must be `class cx cy w h`, or a class and a polygon")
-    if len(values) <= 5 or has_keypoints:  # A fifth value is a score.
-        x, y, width, height = values[:4]
-        corners = [x - width / 2, y - height / 2, x + width / 2, y + height / 2]
-    else:
-        xs, ys = values[0:-1:2], values[1::2]
-        corners = [min(xs), min(ys), max(xs), max(ys)]
-    if max(map(abs, corners)) > 2.5:
+    is_box = len(values) <= 5 or has_keypoints  # A fifth value is a score.
+    shares = values[: 4 if is_box else len(values) // 2 * 2]
+    if max(map(abs, shares)) > 2.5:
         raise ValueError("YOLO values must be shares of the image's size, from 0 to 1, not pixels")
-    return int(number), corners
+    pixels = [value * side for value, side in zip(shares, itertools.cycle(size))]
+    if is_box:
+        return int(number), centred_box(*pixels)
+    xs, ys = pixels[::2], pixels[1::2]
+    return int(number), Shape((min(xs), min(ys), max(xs), max(ys)), [pixels])
 
 
 def _read_pairs(
@@ -115,13 +116,12 @@ def _read_pairs(
             continue
         for line_number, line in read_lines(label_file):
             try:
-                number, corners = _row(line, has_keypoints)
+                number, shape = _row(line, has_keypoints, size)
                 if names and number not in names:
                     raise ValueError(f"class {number} is not among the {len(names)} class names")
             except ValueError as error:
                 raise InputError(f"{label_file}: line {line_number}: {error}") from None
-            pixels = [value * side for value, side in zip(corners, size * 2, strict=True)]
-            builder.add_box(image, pixels, names.get(number, str(number)))
+            builder.add_shape(image, shape, names.get(number, str(number)))
     builder.note_unlabelled(source)
     labelled = builder.build()
     is_nameless = not names and labelled.class_names == ("0",)
