@@ -1,5 +1,6 @@
 """A batch as `detect` and the tools show it: progress, failures as they happen, and a closing line."""
 
+import io
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -17,6 +18,9 @@ Writer = Callable[[Iterable[ImageResult]], None]
 def run_batch(batch: Batch, output: Path | None, write: Writer) -> None:
     """`write` puts the results in `output`, or on standard output if that is None."""
     shares_screen = output is None and sys.stdout.isatty()
+    if output is None and isinstance(sys.stdout, io.TextIOWrapper):
+        # Redirected to a file, the table must read back like one.
+        sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape", newline="")
     try:
         with (
             noting_compilation(),

@@ -1,43 +1,23 @@
-"""Which files an output may replace.
+"""Which files an output may replace, and which run may write it."""
 
-Results are also labels, so nothing in a file tells whether a user has corrected it. Each file
-that could be a user's work is therefore noted by its fingerprint in a hidden ledger in its
-folder, and may be replaced only while it still matches.
-"""
-
-import hashlib
 import os
 import tempfile
+import threading
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
-from functools import lru_cache
+from contextlib import ExitStack, contextmanager, suppress
+from itertools import takewhile
 from pathlib import Path
 
 from covcascade.atomic import is_stream, replacing
+from covcascade.detection.model_file import is_record_file
 from covcascade.errors import InputError
+from covcascade.io import ledger
 from covcascade.io.files import IMAGE_SUFFIXES, LABEL_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 
-LEDGER_NAME = ".covcascade-written"
 _OTHER_USER_SUFFIXES = {".gif", ".jp2", ".heic", ".avif", ".czi", ".nd2", ".lif", ".dm3", ".dm4", ".dcm"}
 _USER_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | LABEL_SUFFIXES | _OTHER_USER_SUFFIXES | {".names", ".xlsx"}
-
-
-def _fingerprint(content: Path, name: str) -> bytes:
-    with content.open("rb") as file:
-        digest = hashlib.file_digest(file, lambda: hashlib.sha256(os.fsencode(name) + b"\0"))
-    return digest.hexdigest()[:32].encode()
-
-
-@lru_cache(maxsize=4)
-def _entries(ledger: Path, *version: object) -> frozenset[bytes]:
-    """Cached, as an export checks thousands of files against one ledger."""
-    return frozenset(ledger.read_bytes().split())
-
-
-def record(draft: Path, target: Path) -> None:
-    """Note that `draft` is about to become `target`, so that a later run may replace it."""
-    with target.with_name(LEDGER_NAME).open("ab") as ledger:
-        ledger.write(_fingerprint(draft, target.name) + b"\n")
+_locks_held: set[tuple[int, Path]] = set()
+"""Each with its thread."""
 
 
 def _is_foreign_results_list(path: Path) -> bool:
@@ -56,21 +36,21 @@ def _is_foreign_results_list(path: Path) -> bool:
         return False
 
 
-def check_replaceable(path: str | Path) -> None:
-    """Refuse a path that holds a user's image, video or labels."""
-    target = Path(os.path.realpath(path))
-    if is_stream(path) or not target.is_file() or not target.stat().st_size:
-        return
-    if suffix_of(target) not in _USER_SUFFIXES:
-        return
-    ledger = target.with_name(LEDGER_NAME)
-    if ledger.is_file() and _fingerprint(target, target.name) in _entries(
-        ledger, ledger.stat().st_size, ledger.stat().st_mtime_ns
-    ):
-        return
-    from covcascade.models import is_model_file
+def check_replaceable(path: str | Path, model: bool = False) -> None:
+    """Refuse a path that holds a user's image, video or labels, or a model unless a `model` is to go there.
 
-    if is_model_file(target) or (suffix_of(target) == ".json" and _is_foreign_results_list(target)):
+    An empty label file is labels too: it says that its image holds no object.
+    """
+    target = Path(os.path.realpath(path))
+    if is_stream(path) or not target.is_file():
+        return
+    if is_record_file(target):
+        if model:
+            return
+        raise InputError(f"{path}: will not overwrite it, as it is a model: choose another name")
+    if suffix_of(target) not in _USER_SUFFIXES or ledger.is_unedited(target):
+        return
+    if suffix_of(target) == ".json" and _is_foreign_results_list(target):
         return
     raise InputError(
         f"{path}: will not overwrite it, as covcascade did not write it or it was edited since: "
@@ -78,7 +58,9 @@ def check_replaceable(path: str | Path) -> None:
     )
 
 
-def check_writable(path: str | Path, protected: Iterable[str | Path] = (), folder: bool = False) -> None:
+def check_writable(
+    path: str | Path, protected: Iterable[str | Path] = (), folder: bool = False, model: bool = False
+) -> None:
     """Refuse an output that cannot be written, is one of the inputs, or holds a user's work."""
     if is_stream(path) and not folder:
         return
@@ -93,7 +75,7 @@ def check_writable(path: str | Path, protected: Iterable[str | Path] = (), folde
                 raise InputError(f"{path}: will not overwrite it, as it is an input: choose another name")
             if not os.access(target, os.W_OK):
                 raise InputError(f"{path}: cannot write it: it is read-only")
-            check_replaceable(path)
+            check_replaceable(path, model)
         home = next(parent for parent in (target / "_" if folder else target).parents if parent.exists())
         tempfile.TemporaryFile(dir=home).close()
     except OSError as error:
@@ -101,12 +83,52 @@ def check_writable(path: str | Path, protected: Iterable[str | Path] = (), folde
 
 
 @contextmanager
-def writing(path: str | Path) -> Iterator[Path]:
+def writing(path: str | Path, origin: str = "-") -> Iterator[Path]:
     """`atomic.replacing` that spares users' files, and lets a later run replace this one if unedited."""
     with replacing(path) as draft:
         check_replaceable(path)
         yield draft
         target = Path(os.path.realpath(path))
+        check_replaceable(path)  # A long run leaves time to edit the earlier version.
         if suffix_of(target) in _USER_SUFFIXES and not is_stream(path):
-            check_replaceable(path)  # A long run leaves time to edit the earlier version.
-            record(draft, target)
+            ledger.record(draft, target, origin=origin)
+
+
+def companion(output: str | Path, suffix: str) -> Path:
+    """A hidden file that goes with an output: beside it, or in it if it is a folder in a read-only one."""
+    target = Path(os.path.realpath(output))
+    is_inside = target.is_dir() and not os.access(target.parent, os.W_OK)
+    return (target if is_inside else target.parent) / f".{target.name}{suffix}"
+
+
+@contextmanager
+def locked(output: str | Path | None) -> Iterator[None]:
+    """Refuse at once if another process or thread is writing `output`, and keep them off it meanwhile.
+
+    The thread that holds the lock may take it again. The system frees the lock of a killed process.
+    """
+    path = None if output is None or is_stream(output) else companion(output, ".lock")
+    if path is None or (key := (threading.get_ident(), path)) in _locks_held:
+        yield
+        return
+    import filelock
+
+    with ExitStack() as stack:
+        for folder in reversed(list(takewhile(lambda parent: not os.path.exists(parent), path.parents))):
+            stack.callback(_remove, folder)  # Only if the run leaves it empty.
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            stack.enter_context(filelock.FileLock(path, blocking=False))
+        except filelock.Timeout:
+            raise InputError(f"{output}: another run is writing it: wait, or choose another name") from None
+        except (OSError, NotImplementedError):
+            pass  # Some drives have no locks. One that can't be written at all is reported by the writer.
+        stack.callback(_remove, path)
+        _locks_held.add(key)
+        stack.callback(_locks_held.discard, key)
+        yield
+
+
+def _remove(path: Path) -> None:
+    with suppress(OSError):
+        path.rmdir() if path.is_dir() else path.unlink()

@@ -1,27 +1,28 @@
 """CSV that a spreadsheet opens without turning names into formulas, numbers or dates."""
 
-import csv
-import io
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import lru_cache
+from itertools import chain
 from pathlib import Path
 from typing import TextIO
 
-from covcascade.io.overwrite import writing
+from covcascade.io.overwrite import locked, writing
 
 _MONTHS = (
     "jan(uary)?|feb(ruary)?|mar(ch)?|apr(il)?|may|june?|july?"
     "|aug(ust)?|sep(t|tember)?|oct(ober)?|(nov|dec)(ember)?"
 )
 _NOT_SAFE_AS_TEXT = re.compile(
-    rf"""['=+\-@\t\r\n].*               # a formula, or our own mark
-    | \s+[=+\-@].*
+    rf"""['=+\-@\s].*                   # a formula, our own mark, or space that a reader would strip
     | [\d\s.,/:%$()-]*\d(e[+-]?\d+)?[\s.%)]*  # a number, a date or a time
     | true | false
     | ({_MONTHS})[\s/-]*\d+ | \d+[\s/-]*({_MONTHS})""",
     re.IGNORECASE | re.VERBOSE | re.DOTALL,
 )
+_NEEDS_QUOTES = re.compile(r'[",\r\n]')
 
 
 def _looks_active(text: str) -> bool:
@@ -33,29 +34,43 @@ def unmarked(cell: str) -> str:
     return cell[1:] if cell.startswith("'") and _looks_active(cell[1:]) else cell
 
 
-def _marked(cell: object) -> object:
-    return f"'{cell}" if isinstance(cell, str) and _looks_active(cell) else cell
+def text_cell(text: str) -> str:
+    """A name as it stands in a CSV file: marked if a spreadsheet would act on it, and quoted if need be.
+
+    >>> print(*map(text_cell, ["cell", "007", 'a "b", c']))
+    cell '007 "a ""b"", c"
+    """
+    marked = f"'{text}" if _looks_active(text) else text
+    return '"' + marked.replace('"', '""') + '"' if _NEEDS_QUOTES.search(marked) else marked
 
 
-def _write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    writer = csv.writer(file, lineterminator="\n")
-    writer.writerow(map(_marked, header))
-    writer.writerows(map(_marked, row) for row in rows)
+@contextmanager
+def table_file(path: str | Path | None) -> Iterator[TextIO]:
+    """The text file of a table, which appears when the block finishes. None gives standard output."""
+    if path is None:
+        yield sys.stdout
+        return
+    with (
+        locked(path),
+        writing(path) as draft,
+        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
+    ):
+        yield file
 
 
 def write_table(path: str | Path | None, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     """Stream rows to a CSV file, or to standard output if `path` is None.
 
     A `str` cell stays text: an apostrophe goes before one that a spreadsheet would
-    take for a formula, a number or a date. So pass numbers as numbers.
+    take for a formula, a number or a date. So pass numbers as numbers. None is an empty cell.
+
+    >>> write_table(None, ["name", "count", "size"], [("=A1", 3, None)])
+    name,count,size
+    '=A1,3,
     """
-    if path is None:
-        if isinstance(sys.stdout, io.TextIOWrapper):  # Redirected to a file, it must read back like one.
-            sys.stdout.reconfigure(encoding="utf-8", errors="surrogateescape")
-        _write_rows(sys.stdout, header, rows)
-        return
-    with (
-        writing(path) as draft,
-        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as file,
-    ):
-        _write_rows(file, header, rows)
+    quoted = lru_cache(maxsize=256)(text_cell)  # Names repeat from row to row.
+    with table_file(path) as file:
+        for row in chain([header], rows):
+            # Before Python 3.13, csv.writer leaves a carriage return unquoted.
+            cells = [quoted(c) if isinstance(c, str) else "" if c is None else str(c) for c in row]
+            file.write(",".join(cells) + "\n")

@@ -10,7 +10,8 @@ from pathlib import Path
 
 from covcascade.errors import InputError
 from covcascade.io.files import list_files, suffix_of
-from covcascade.io.overwrite import check_replaceable, record
+from covcascade.io.ledger import record
+from covcascade.io.overwrite import check_replaceable
 from covcascade.io.results.copies import PictureCopier
 from covcascade.io.results.record import ImageResult
 
@@ -104,6 +105,6 @@ def _move_into_place(draft: Path, output: Path) -> None:
             moves.append((path, target))
     for path, target in moves:  # Only this takes disk space, so a full disk stops us before anything moves.
         target.parent.mkdir(parents=True, exist_ok=True)
-        record(path, target)
+        record(path, target, len(path.relative_to(draft).parts) - 1)
     for path, target in moves:
         path.replace(target)

@@ -1,12 +1,13 @@
 """Choosing the writer for an output, and checking the output before work starts."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from covcascade.atomic import is_stream
 from covcascade.errors import InputError
 from covcascade.io.files import suffix_of
-from covcascade.io.overwrite import check_writable
+from covcascade.io.overwrite import check_writable, locked
 from covcascade.io.results.coco import write_coco
 from covcascade.io.results.folder import FolderFormat, check_folder, write_folder
 from covcascade.io.results.imagej import ImageJ
@@ -46,9 +47,22 @@ def check_output(
     if format is not None:
         result_format(path, format)
     if path is not None:
-        check_writable(path, protected, folder=format in FOLDER_FORMATS)
+        check_writable(path, protected, folder=format in FOLDER_FORMATS, model=format is None)
         if format in FOLDER_FORMATS:
             check_folder(Path(path), FOLDER_FORMATS[format])
+
+
+@contextmanager
+def claim_output(
+    path: str | Path, protected: Iterable[str | Path] = (), model: bool = False
+) -> Iterator[None]:
+    """Check a file as `check_output` does, and refuse it to other runs while the block lasts.
+
+    Only a `model` may replace a model.
+    """
+    with locked(path):
+        check_writable(path, protected, model=model)
+        yield
 
 
 def write_results(
