@@ -2,7 +2,7 @@
 
 import html
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -38,6 +38,10 @@ class Detections:
     """A polygon for each object, or None where no object has one."""
     points: np.ndarray | None = None
     """(n, 2) x, y of labels that are clicks, whose boxes have no area; NaN for the other objects."""
+    columns: dict[str, np.ndarray] = field(default_factory=dict)
+    """Any further (n,) arrays of numbers or booleans by name, such as measurements."""
+    metadata: dict[str, Any] = field(default_factory=dict)
+    """Facts about the picture as a whole, such as its unit, as values that JSON holds."""
 
     @classmethod
     def of_boxes(cls, boxes: npt.ArrayLike = (), classes: npt.ArrayLike = 0) -> "Detections":
@@ -47,7 +51,7 @@ class Detections:
 
     @classmethod
     def concatenate(cls, parts: Sequence["Detections"]) -> "Detections":
-        """The rows of all the parts in turn, with the first one's class names."""
+        """The parts' rows in turn, with the first one's class names and the columns that all have."""
         if len(parts) < 2:
             return parts[0] if parts else cls.of_boxes()
         outlines = points = None
@@ -57,6 +61,7 @@ class Detections:
             points = np.vstack(
                 [np.full((len(p), 2), np.nan) if p.points is None else p.points for p in parts]
             )
+        shared = [name for name in parts[0].columns if all(name in part.columns for part in parts)]
         return cls(
             np.concatenate([part.boxes for part in parts]),
             np.concatenate([part.scores for part in parts]),
@@ -64,6 +69,7 @@ class Detections:
             parts[0].class_names,
             outlines,
             points,
+            {name: np.concatenate([part.columns[name] for part in parts]) for name in shared},
         )
 
     def __len__(self) -> int:
@@ -73,9 +79,9 @@ class Detections:
         """The rows that an integer, a mask, an index array or a slice selects. One row is a table too."""
         rows: Any = np.array([keep]) if isinstance(keep, int | np.integer) else keep
         outlines, points = (None if each is None else each[rows] for each in (self.outlines, self.points))
-        return Detections(
-            self.boxes[rows], self.scores[rows], self.classes[rows], self.class_names, outlines, points
-        )
+        columns = {name: column[rows] for name, column in self.columns.items()}
+        own = self.boxes[rows], self.scores[rows], self.classes[rows]
+        return Detections(*own, self.class_names, outlines, points, columns, self.metadata)
 
     def ranked(self) -> "Detections":
         """In order of falling score."""
@@ -93,7 +99,8 @@ class Detections:
     def to_table(self) -> dict[str, np.ndarray]:
         """Columns by name, as `pandas.DataFrame` and `polars.DataFrame` take them."""
         corners = dict(zip(("x0", "y0", "x1", "y1"), self.boxes.T, strict=True))
-        return {**corners, "score": self.scores, "class": np.array(self.class_names)[self.classes]}
+        names = np.array(self.class_names)[self.classes]
+        return {**corners, "score": self.scores, "class": names, **self.columns}
 
     @property
     def polygons(self) -> Outlines:
@@ -148,7 +155,7 @@ class Detections:
         return axes
 
     def _repr_html_(self) -> str:
-        columns = self[:_NOTEBOOK_ROWS].to_table()
+        columns = replace(self[:_NOTEBOOK_ROWS], columns={}).to_table()
         rows = ["".join(f"<th>{name}</th>" for name in columns)]
         for *numbers, name in zip(*columns.values(), strict=True):
             cells = [*(f"{number:.2f}" for number in numbers), html.escape(name)]

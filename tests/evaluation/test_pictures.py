@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from matplotlib.figure import Figure
@@ -69,6 +71,12 @@ def test_detections_as_a_table():
     table = {name: column.tolist() for name, column in FOUND.to_table().items()}
     assert table["x1"] == [50, 90] and table["score"] == [0.9, 0.6] and table["class"] == ["<b>$_$", "a"]
     assert all(len(column) == 0 for column in FOUND[:0].to_table().values())
+
+
+def test_further_columns_follow_their_rows():
+    found = replace(FOUND, columns={"area": np.array([7.0, 9.0])})
+    assert Detections.concatenate([found[1], found]).to_table()["area"].tolist() == [9, 7, 9]
+    assert not Detections.concatenate([found, FOUND]).columns
 
 
 def test_the_notebook_table_keeps_names_as_text():
