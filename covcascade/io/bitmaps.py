@@ -11,7 +11,7 @@ import numpy as np
 from PIL import BmpImagePlugin, Image, JpegImagePlugin, PngImagePlugin, PpmImagePlugin, WebPImagePlugin
 
 from covcascade.errors import InputError
-from covcascade.io.pictures import grey_if_colourless, without_alpha
+from covcascade.io.pictures import PictureFile, grey_if_colourless, without_alpha
 
 _ORIENTATION_TAG = 0x0112
 # Image.open would apply Pillow's own pixel limit, which is lower than ours and global to the process.
@@ -24,10 +24,8 @@ _DECODERS: dict[bytes, Callable[[BinaryIO], Any]] = {
 }
 
 
-class BitmapFile:
+class BitmapFile(PictureFile):
     """A `PictureFile` that Pillow decodes, except where it would lose depth."""
-
-    frame_count = 1
 
     def __init__(self, path: Path, file: BinaryIO, signature: bytes) -> None:
         if signature not in _DECODERS:
@@ -36,7 +34,6 @@ class BitmapFile:
         self._signature = signature
         self._image = _DECODERS[signature](file)
         self.size = self._image.size
-        self.orientation = 1
         with suppress(
             SyntaxError, struct.error
         ):  # Viewers show a photo whose EXIF is damaged as it is stored.

@@ -2,7 +2,8 @@
 
 import io
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
@@ -10,11 +11,14 @@ import numpy as np
 from covcascade.errors import InputError
 from covcascade.io.calibration import Calibration, MapTransform
 from covcascade.io.files import VIDEO_SUFFIXES, reading, suffix_of
-from covcascade.io.pictures import PictureFile, check_pixel_limit, turned_upright
+from covcascade.io.pictures import PictureFile, check_pixel_limit, mislabelled, turned_upright, upright_points
+
+_TRANSPOSED = (5, 6, 7, 8)
 
 
 @contextmanager
-def _opened(path: str | Path, content: bytes | None = None) -> Iterator[PictureFile]:
+def open_picture(path: str | Path, content: bytes | None = None) -> Iterator[PictureFile]:
+    """The decoder that the file's first bytes call for, whatever its name."""
     with reading(path, "an image"), open(path, "rb") if content is None else io.BytesIO(content) as file:
         signature = file.read(2)
         file.seek(0)
@@ -29,17 +33,33 @@ def _opened(path: str | Path, content: bytes | None = None) -> Iterator[PictureF
             from covcascade.io.bitmaps import BitmapFile
 
             picture = BitmapFile(Path(path), file, signature)
-        check_pixel_limit(path, *picture.size)
-        yield picture
+        with closing(picture):
+            check_pixel_limit(path, *picture.size)
+            yield picture
 
 
 def _upright_size(picture: PictureFile) -> tuple[int, int]:
-    return picture.size[::-1] if picture.orientation in (5, 6, 7, 8) else picture.size
+    return picture.size[::-1] if picture.orientation in _TRANSPOSED else picture.size
 
 
-def _pixels(picture: PictureFile, frame: int, orientation: int, raw: bool = False) -> np.ndarray:
-    pixels = turned_upright(picture.frame(frame, raw), orientation)
-    return np.ascontiguousarray(pixels, pixels.dtype.newbyteorder("="))
+def _turned(pixels: np.ndarray, orientation: int) -> np.ndarray:
+    return np.ascontiguousarray(turned_upright(pixels, orientation), pixels.dtype.newbyteorder("="))
+
+
+def upright_frame(
+    path: str | Path, picture: PictureFile, frame: int, labelled_size: tuple[int, int] | None = None
+) -> np.ndarray:
+    """`read_image` for a file that is open."""
+    if not 0 <= frame < picture.frame_count:
+        raise InputError(f"{path}: it has no frame {frame}, only 0 to {picture.frame_count - 1}")
+    stored = picture.frame(frame)
+    size = stored.shape[1::-1]
+    upright_size = size[::-1] if picture.orientation in _TRANSPOSED else size
+    if labelled_size in (None, upright_size) or (picture.is_cropped and labelled_size == picture.size):
+        return _turned(stored, picture.orientation)
+    if labelled_size == size:
+        return _turned(stored, orientation=1)
+    raise mislabelled(path, upright_size, labelled_size)
 
 
 def read_image(
@@ -48,91 +68,151 @@ def read_image(
     labelled_size: tuple[int, int] | None = None,
     content: bytes | None = None,
 ) -> np.ndarray:
-    """The picture as (h, w) or (h, w, channels), turned upright. `frame` picks from a stack.
+    """The picture as (h, w), or (h, w, channels) with all its channels, turned upright.
 
+    Values keep the file's type and depth. `frame` picks from a stack, counting from 0.
     `labelled_size` is the width and height that a label file states. Some labelling tools ignore
     the orientation, and the size tells which way up they showed the picture.
     `content` is the bytes of an image that the file at `path` embeds.
+
+    >>> import tifffile
+    >>> path = getfixture("tmp_path") / "cells.tif"
+    >>> tifffile.imwrite(path, np.zeros((2, 48, 64), np.uint16), imagej=True, metadata={"axes": "CYX"})
+    >>> image = read_image(path)
+    >>> image.shape, image.dtype.name
+    ((48, 64, 2), 'uint16')
     """
-    with _opened(path, content) as picture:
-        if not 0 <= frame < picture.frame_count:
-            raise InputError(f"{path}: it has no frame {frame}, only 0 to {picture.frame_count - 1}")
-        if labelled_size in (None, _upright_size(picture)):
-            return _pixels(picture, frame, picture.orientation)
-        if labelled_size == picture.size:
-            return _pixels(picture, frame, orientation=1)
-        actual, stated = ("×".join(map(str, size or ())) for size in (_upright_size(picture), labelled_size))
-        raise InputError(
-            f"{path}: it is {actual} pixels, but was labelled at {stated}: "
-            "use the image that was labelled, or correct the size in the labels"
-        )
+    with open_picture(path, content) as picture:
+        return upright_frame(path, picture, frame, labelled_size)
 
 
 def numbered_frames(path: str | Path) -> Iterator[tuple[int | None, np.ndarray]]:
-    """Each picture of a TIFF stack with its index, one at a time. Other images give one, with None."""
-    with _opened(path) as picture:
+    """Each picture of a stack with its index, one at a time. Other images give one, with None."""
+    with open_picture(path) as picture:
         for frame in range(picture.frame_count):
-            yield frame if picture.frame_count > 1 else None, _pixels(picture, frame, picture.orientation)
+            yield frame if picture.frame_count > 1 else None, upright_frame(path, picture, frame)
 
 
 def read_frames(path: str | Path) -> Iterator[np.ndarray]:
-    """Each picture of a TIFF stack, one at a time. Other images give one picture."""
+    """Each picture of a stack as `read_image` gives it, one at a time. Other images give one picture."""
     return (pixels for _, pixels in numbered_frames(path))
 
 
 def read_masks(path: str | Path) -> Iterator[np.ndarray]:
     """As `read_frames`, but with the stored numbers where a palette would turn them into colours."""
-    with _opened(path) as picture:
+    with open_picture(path) as picture:
         for frame in range(picture.frame_count):
-            yield _pixels(picture, frame, picture.orientation, raw=True)
+            yield _turned(picture.frame(frame, raw=True), picture.orientation)
 
 
 def is_stored_upright(path: str | Path) -> bool:
-    """Whether tools that honour EXIF orientation and tools that don't show the same picture."""
-    with _opened(path) as picture:
-        return picture.orientation not in range(2, 9)
+    """Whether any tool shows what `read_image` gives: there is nothing to turn or to cut off."""
+    with open_picture(path) as picture:
+        return picture.orientation not in range(2, 9) and not picture.is_cropped
 
 
 def hyperstack_shape(path: str | Path) -> tuple[int, int]:
-    """The channels and the slices of an ImageJ hyperstack; (1, 1) for any other image."""
-    from covcascade.io.tiff import TiffFile
-
-    with _opened(path) as picture:
-        return picture.hyperstack_shape() if isinstance(picture, TiffFile) else (1, 1)
+    """The channels and the slices of a hyperstack; (1, 1) for any other image."""
+    with open_picture(path) as picture:
+        return picture.hyperstack_shape
 
 
 def frame_count(path: str | Path) -> int:
-    with _opened(path) as picture:
+    with open_picture(path) as picture:
         return picture.frame_count
 
 
 def image_size(path: str | Path) -> tuple[int, int]:
-    """The width and height that `read_image` gives, from the header alone."""
-    with _opened(path) as picture:
+    """The upright width and height that labelling tools show, with any data bar, from the header alone."""
+    with open_picture(path) as picture:
         return _upright_size(picture)
 
 
-def calibration(path: str | Path) -> Calibration | None:
-    """The size of a pixel of the upright picture, or None if the file does not state it."""
-    from covcascade.io.tiff import TiffFile
-
-    if suffix_of(path) in VIDEO_SUFFIXES:
-        return None
-    with _opened(path) as picture:
-        stored = picture.calibration() if isinstance(picture, TiffFile) else None
-        if stored and picture.orientation in (5, 6, 7, 8):
-            return Calibration(stored.height, stored.width, stored.unit)
+def frame_calibrations(path: str | Path) -> list[Calibration | None]:
+    """The size of a pixel in each upright frame of an image file. Its series may differ in magnification."""
+    with open_picture(path) as picture:
+        stored = picture.calibrations()
+        if picture.orientation in _TRANSPOSED:
+            return [each and Calibration(each.height, each.width, each.unit) for each in stored]
         return stored
 
 
+def calibration(path: str | Path) -> Calibration | None:
+    """The size of a pixel of the upright picture, or None if the file states none that all its frames share.
+
+    >>> import tifffile
+    >>> path = getfixture("tmp_path") / "cells.tif"
+    >>> pixels = np.zeros((48, 64), np.uint8)
+    >>> tifffile.imwrite(path, pixels, imagej=True, resolution=(4, 2), metadata={"unit": "um"})
+    >>> calibration(path)
+    Calibration(width=0.25, height=0.5, unit='µm')
+    """
+    stated = set() if suffix_of(path) in VIDEO_SUFFIXES else set(frame_calibrations(path))
+    return stated.pop() if len(stated) == 1 else None
+
+
 def map_transform(path: str | Path) -> MapTransform | None:
-    """Where a GeoTIFF's pixels lie on the map, or None for any other file."""
-    from covcascade.io.tiff import TiffFile
+    """Where the pixels of a GeoTIFF's upright picture lie on the map, or None for any other file."""
+    from covcascade.io import tiff, tiff_metadata
 
     if suffix_of(path) in VIDEO_SUFFIXES:
         return None
-    with _opened(path) as picture:
-        return picture.map_transform() if isinstance(picture, TiffFile) else None
+    with open_picture(path) as picture:
+        stored = tiff_metadata.map_transform(picture.tiff) if isinstance(picture, tiff.TiffFile) else None
+        if stored is None:
+            return None
+        origin, across, down = upright_points(np.eye(3, 2, -1), picture.orientation, picture.size)
+        turn = np.vstack([np.column_stack([across - origin, down - origin, origin]), [0, 0, 1]])
+        return MapTransform(tuple(map(tuple, (stored.matrix @ np.linalg.inv(turn)).tolist())), stored.crs)
+
+
+@dataclass(frozen=True)
+class ImageJView:
+    """A file as ImageJ shows it, which its ROIs and Results refer to. It ignores a stored orientation."""
+
+    size: tuple[int, int]
+    orientation: int
+    frame_count: int
+    channels: int
+    slices: int
+    """Slice z of time point t, both from 0, is the frame `frame_at(z, t)`."""
+    slices_vary_fastest: bool
+    calibration: Calibration | None
+    """The unit of its Results, which may come from a printer's resolution."""
+    origin: tuple[float, float]
+    """The pixel at which calibrated coordinates are 0."""
+
+    def frame_at(self, z: int, t: int) -> int:
+        return t * self.slices + z if self.slices_vary_fastest else z * (self.frame_count // self.slices) + t
+
+    def to_upright(self, points: np.ndarray) -> np.ndarray:
+        """ImageJ's (n, 2) x, y in pixels as those of `read_image`."""
+        return upright_points(points, self.orientation, self.size)
+
+    def from_upright(self, points: np.ndarray) -> np.ndarray:
+        """The inverse of `to_upright`."""
+        inverse = {6: 8, 8: 6}.get(self.orientation, self.orientation)
+        return upright_points(points, inverse, self.size[::-1] if inverse in _TRANSPOSED else self.size)
+
+
+def imagej_view(path: str | Path) -> ImageJView:
+    from covcascade.io import tiff, tiff_metadata
+
+    with open_picture(path) as picture:
+        scale, origin, slices_vary_fastest = None, (0.0, 0.0), True
+        if isinstance(picture, tiff.TiffFile):
+            scale, stated = tiff_metadata.imagej_calibration(picture.tiff), picture.tiff.imagej_metadata or {}
+            origin = (float(stated.get("xorigin", 0)), float(stated.get("yorigin", 0)))
+            slices_vary_fastest = "ZT" not in picture.tiff.series[0].axes.replace("C", "")
+        return ImageJView(
+            picture.size,
+            picture.orientation,
+            picture.frame_count,
+            *picture.hyperstack_shape,
+            slices_vary_fastest,
+            scale or picture.calibrations()[0],
+            origin,
+        )
 
 
 def pixel_size(path: str | Path) -> tuple[float, str] | None:

@@ -1,26 +1,47 @@
 """What every image decoder shares: the pixel limit, and the interface of an open file."""
 
+from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Protocol
 
 import numpy as np
 
 from covcascade.errors import InputError
+from covcascade.io.calibration import Calibration
 
 MAX_PIXELS = 20_000 * 20_000
 
 
-class PictureFile(Protocol):
+class PictureFile(ABC):
     """An open image file whose header has been read."""
 
     size: tuple[int, int]
-    """Width and height as stored."""
-    orientation: int
+    """The first frame's width and height as stored."""
+    orientation = 1
     """The EXIF code that says how to turn it for display."""
-    frame_count: int
+    frame_count = 1
+    hyperstack_shape = (1, 1)
+    """Its numbers of channels and of slices."""
+    is_cropped = False
+    """Whether `frame` may leave out a part of what is stored."""
 
+    @abstractmethod
     def frame(self, index: int, raw: bool = False) -> np.ndarray:
         """The pixels as stored, (h, w) or (h, w, channels). If `raw`, a palette is not applied."""
+
+    def calibrations(self) -> list[Calibration | None]:
+        """The size of each frame's pixels as stored."""
+        return [None] * self.frame_count
+
+    def close(self) -> None:  # noqa: B027
+        """Release what the decoder opened itself."""
+
+
+def mislabelled(path: str | Path, size: tuple[int, ...], labelled_size: tuple[int, int] | None) -> InputError:
+    actual, stated = ("×".join(map(str, each or ())) for each in (size, labelled_size))
+    return InputError(
+        f"{path}: it is {actual} pixels, but was labelled at {stated}: "
+        "use the image that was labelled, or correct the size in the labels"
+    )
 
 
 def check_pixel_limit(path: str | Path, width: int, height: int) -> None:
@@ -50,3 +71,14 @@ def turned_upright(pixels: np.ndarray, orientation: int) -> np.ndarray:
     if orientation in (3, 4, 7, 8):
         pixels = pixels[::-1]
     return pixels
+
+
+def upright_points(points: np.ndarray, orientation: int, size: tuple[int, int]) -> np.ndarray:
+    """Where `turned_upright` takes (n, 2) x, y of a picture with this stored width and height.
+
+    >>> upright_points([[1, 2]], 6, (30, 20)).tolist()
+    [[18.0, 1.0]]
+    """
+    step = -1 if orientation in (5, 6, 7, 8) else 1
+    turned = np.asarray(points, float)[..., ::step]
+    return np.where([orientation in (2, 3, 6, 7), orientation in (3, 4, 7, 8)], size[::step] - turned, turned)

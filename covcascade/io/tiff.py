@@ -10,9 +10,15 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from covcascade.errors import InputError
-from covcascade.io import tiff_metadata
-from covcascade.io.calibration import Calibration, MapTransform
-from covcascade.io.pictures import MAX_PIXELS, check_pixel_limit, grey_if_colourless, without_alpha
+from covcascade.io import ome, sem, tiff_metadata
+from covcascade.io.calibration import Calibration
+from covcascade.io.pictures import (
+    MAX_PIXELS,
+    PictureFile,
+    check_pixel_limit,
+    grey_if_colourless,
+    without_alpha,
+)
 
 _MIN_OPAQUE_SHARE = 0.1
 
@@ -20,24 +26,31 @@ _MIN_OPAQUE_SHARE = 0.1
 logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
-class TiffFile:
+class TiffFile(PictureFile):
     """A `PictureFile` whose frames are the planes of a stack, each with all its channels."""
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self._path = path
-        self._tiff = tifffile.TiffFile(file)
-        self._check_limits(self._tiff.pages.first)
+        # Micro-Manager's own index spans the files of a set, as does OME's, and each file is read alone.
+        tiff = tifffile.TiffFile(file, is_mmstack=False)
+        self._ome = ome.own_part(tiff.ome_metadata, path.name) if tiff.ome_metadata else None
+        if self._ome and self._ome.is_partial:
+            file.seek(0)
+            tiff = tifffile.TiffFile(file, is_mmstack=False, omexml=self._ome.xml)
+        self.tiff = tiff
+        self._check_limits(tiff.pages.first)
         self._check_complete()
-        full_size = [series for series in self._tiff.series if not series.keyframe.is_reduced]
+        full_size = [series for series in tiff.series if not series.keyframe.is_reduced]
         self._frames = [
-            (series, pages)
-            for series in full_size or self._tiff.series
-            for pages in self._channel_pages(series)
+            (series, pages) for series in full_size or tiff.series for pages in self._channel_pages(series)
         ]
-        self._page = self._frames[0][0].keyframe
-        self.size = (int(self._page.imagewidth), int(self._page.imagelength))
-        self.orientation = int(self._page.tags.valueof("Orientation", 1))
+        series, channels = self._frames[0]
+        self.size = (int(series.keyframe.imagewidth), int(series.keyframe.imagelength))
+        self.orientation = int(series.keyframe.tags.valueof("Orientation", 1))
         self.frame_count = len(self._frames)
+        self.hyperstack_shape = (len(channels), series.sizes.get("depth", 1))
+        self._bar_height = sem.stated_bar_height(tiff)
+        self.is_cropped = self._bar_height != 0
 
     def _check_limits(self, page: tifffile.TiffPage) -> None:
         check_pixel_limit(self._path, page.imagewidth, page.imagelength)
@@ -46,43 +59,51 @@ class TiffFile:
 
     def _check_complete(self) -> None:
         """tifffile reads a cut-off stack as a shorter one, which would lose frames without a word."""
-        handle, pages = self._tiff.filehandle, self._tiff.pages
-        stated = (self._tiff.imagej_metadata or {}).get("images", 1)
+        handle, pages = self.tiff.filehandle, self.tiff.pages
+        stated = (self.tiff.imagej_metadata or {}).get("images", 1)
         handle.seek(pages.next_page_offset or 0)
-        ends = handle.read(self._tiff.tiff.offsetsize) == bytes(self._tiff.tiff.offsetsize)
+        ends = handle.read(self.tiff.tiff.offsetsize) == bytes(self.tiff.tiff.offsetsize)
         if not ends or (len(pages) < stated and stated * pages.first.nbytes > handle.size):
             raise EOFError("the file is cut off")
 
-    def _channel_pages(self, series: tifffile.TiffPageSeries) -> np.ndarray:
-        """(frames, channels) page numbers within a series."""
+    def _channel_pages(self, series: tifffile.TiffPageSeries) -> list[list[int]]:
+        """For each frame, the numbers of its channels' pages within the series."""
         key, outer = series.keyframe, len(series.shape)
         self._check_limits(key)
         while outer and math.prod(series.shape[outer:]) < key.size:
             outer -= 1
         count = math.prod(series.shape[:outer])
-        if count > self._tiff.filehandle.size:
+        if count > self.tiff.filehandle.size:
             raise EOFError("the file is cut off")
         numbers = np.arange(count).reshape(series.shape[:outer])
-        if "C" not in series.axes[:outer] or key.samplesperpixel > 1:
-            return numbers.reshape(-1, 1)
-        numbers = np.moveaxis(numbers, series.axes.index("C"), -1)
-        return numbers.reshape(-1, numbers.shape[-1])
+        if "C" in series.axes[:outer] and key.samplesperpixel == 1:
+            numbers = np.moveaxis(numbers, series.axes.index("C"), -1)
+        else:
+            numbers = numbers[..., None]
+        frames = numbers.reshape(-1, numbers.shape[-1]).tolist()
+        if self._ome and self._ome.is_partial:
+            frames = [[number for number in frame if series[number] is not None] for frame in frames]
+        return [frame for frame in frames if frame]
 
     def frame(self, index: int, raw: bool = False) -> np.ndarray:
         series, numbers = self._frames[index]
-        stored = (self._samples(series, int(number)) for number in numbers)
+        stored = (self._samples(series, number) for number in numbers)
         planes = [
             without_alpha(samples) if raw else self._plain(samples, series.keyframe) for samples in stored
         ]
-        return planes[0] if len(planes) == 1 else np.stack(planes, axis=-1)
+        pixels = planes[0] if len(planes) == 1 else np.stack(planes, axis=-1)
+        if raw:
+            return pixels
+        bar_height = sem.drawn_bar_height(pixels) if self._bar_height is None else self._bar_height
+        return pixels[: len(pixels) - bar_height]
 
     def _samples(self, series: tifffile.TiffPageSeries, number: int) -> np.ndarray:
         """One page as (h, w, samples)."""
         key = series.keyframe
         if series.is_truncated and series.dataoffset is not None:
             # ImageJ describes only the first page of a very large stack.
-            self._tiff.filehandle.seek(series.dataoffset + number * key.nbytes)
-            samples = self._tiff.filehandle.read_array(self._tiff.byteorder + series.dtype.char, key.size)
+            self.tiff.filehandle.seek(series.dataoffset + number * key.nbytes)
+            samples = self.tiff.filehandle.read_array(self.tiff.byteorder + series.dtype.char, key.size)
         else:
             page = series[number]
             if (
@@ -104,7 +125,7 @@ class TiffFile:
         if page.photometric == PHOTOMETRIC.MINISWHITE:
             return ~samples[..., 0] if samples.dtype.kind == "i" else full - samples[..., 0]
         # ImageJ keeps its display look-up table in the palette; the measured values are the indices.
-        if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and not self._tiff.is_imagej:
+        if page.photometric == PHOTOMETRIC.PALETTE and page.colormap is not None and not self.tiff.is_imagej:
             return grey_if_colourless(page.colormap.T[samples[..., 0]])
         if page.photometric == PHOTOMETRIC.SEPARATED and samples.shape[2] >= 4:
             light = 1 - samples[..., :4].astype(np.float32) / full
@@ -127,18 +148,16 @@ class TiffFile:
             return False
         is_marked = any(page.extrasamples[extra : extra + 1])
         # tifffile and GDAL call any fourth channel alpha, and OpenCV marks none, so there the values decide.
-        is_default = self._tiff.is_shaped or self._tiff.is_ome or self._tiff.is_geotiff
+        is_default = self.tiff.is_shaped or self.tiff.is_ome or self.tiff.is_geotiff
         if is_grey or extra > 0 or (is_marked and not is_default):
             return is_marked
         opaque = (1, 255) if samples.dtype.kind == "f" else (2**page.bitspersample - 1,)
         return bool(np.isin(samples[::4, ::4, index], opaque).mean() > _MIN_OPAQUE_SHARE)
 
-    def hyperstack_shape(self) -> tuple[int, int]:
-        sizes = self._frames[0][0].sizes
-        return len(self._frames[0][1]), sizes.get("depth", 1)
-
-    def calibration(self) -> Calibration | None:
-        return tiff_metadata.calibration(self._tiff)
-
-    def map_transform(self) -> MapTransform | None:
-        return tiff_metadata.map_transform(self._tiff)
+    def calibrations(self) -> list[Calibration | None]:
+        shared = tiff_metadata.calibration(self.tiff)
+        own = self._ome.calibrations if self._ome else []
+        if len(own) != len(self.tiff.series):
+            own = own[:1] * len(self.tiff.series)
+        by_series = dict(zip(map(id, self.tiff.series), own, strict=False))
+        return [by_series.get(id(series)) or shared for series, _ in self._frames]

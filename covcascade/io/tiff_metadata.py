@@ -1,12 +1,12 @@
 """What a TIFF's tags say of the size and place of its pixels."""
 
 import math
-from xml.etree import ElementTree
 
 import numpy as np
 import tifffile
 from tifffile import RESUNIT
 
+from covcascade.io import sem
 from covcascade.io.calibration import Calibration, MapTransform, stated_calibration
 
 _RESOLUTION_UNITS: dict[int, str] = {
@@ -18,48 +18,47 @@ _RESOLUTION_UNITS: dict[int, str] = {
 _MAX_PAPER_DPI = 10_000
 _USER_DEFINED = 32767
 _PIXEL_IS_POINT = 2
+_GEOGRAPHIC = 2
+_WEB_MERCATOR = 3857
+_UTM_ZONES = {*range(32601, 32661), *range(32701, 32761), *range(25828, 25839), *range(26901, 26924)}
+_EARTH_RADIUS = 6_378_137
+_ECCENTRICITY_SQUARED = 0.00669438
 _MAP_UNITS = {9001: "m", 9002: "ft", 9003: "ft"}  # EPSG codes. The two feet differ by two in a million.
 
 
 def calibration(tiff: tifffile.TiffFile) -> Calibration | None:
     """From the most specific source that the file has."""
-    sources = (_from_ome, _from_fei, _from_zeiss, _from_map, _from_resolution)
+    sources = (sem.calibration, _from_lsm, _from_map, _from_resolution)
     return next(filter(None, (source(tiff) for source in sources)), None)
 
 
-def _from_ome(tiff: tifffile.TiffFile) -> Calibration | None:
-    pixels = ElementTree.fromstring(tiff.ome_metadata or "<OME/>").find(".//{*}Pixels")
-    if pixels is None:
-        return None
-    across, down = (
-        stated_calibration(
-            float(pixels.get(f"PhysicalSize{axis}", 0)), None, pixels.get(f"PhysicalSize{axis}Unit", "µm")
-        )
-        for axis in "XY"
-    )
-    if across and down and across.micrometres and down.micrometres:
-        return Calibration(across.width, across.width * down.micrometres / across.micrometres, across.unit)
-    return across
-
-
-def _from_fei(tiff: tifffile.TiffFile) -> Calibration | None:
-    scan = (tiff.fei_metadata or {}).get("Scan", {})
-    return stated_calibration(scan.get("PixelWidth", 0) * 1e9, scan.get("PixelHeight", 0) * 1e9, "nm")
-
-
-def _from_zeiss(tiff: tifffile.TiffFile) -> Calibration | None:
-    # `ap_pixel_size` is that of the microscope's screen, whatever the size of the stored picture.
-    _, size, unit = (tiff.sem_metadata or {}).get("ap_image_pixel_size", ("", 0, ""))
-    return stated_calibration(size, size, unit)
+def _from_lsm(tiff: tifffile.TiffFile) -> Calibration | None:
+    metres = tiff.lsm_metadata or {}
+    return stated_calibration(metres.get("VoxelSizeX", 0) * 1e6, metres.get("VoxelSizeY", 0) * 1e6, "µm")
 
 
 def _from_map(tiff: tifffile.TiffFile) -> Calibration | None:
-    transform = map_transform(tiff)
+    """The pixel's size on the ground, at the picture's centre."""
+    transform, keys, page = map_transform(tiff), tiff.geotiff_metadata or {}, tiff.pages.first
     if transform is None:
         return None
-    width, height = np.linalg.norm(transform.matrix, axis=0)[:2]
-    unit = _MAP_UNITS.get((tiff.geotiff_metadata or {}).get("ProjLinearUnitsGeoKey", 0), "")
+    steps, code = np.array(transform.matrix)[:, :2], transform.crs or 0
+    north = transform.apply(np.array([page.imagewidth, page.imagelength]) / 2)[1]
+    unit = _MAP_UNITS.get(keys.get("ProjLinearUnitsGeoKey", 0), "m" if code in _UTM_ZONES else "")
+    if keys.get("GTModelTypeGeoKey") == _GEOGRAPHIC:
+        steps, unit = _ground_metres(np.radians(steps), np.radians(north)), "m"
+    elif code == _WEB_MERCATOR:
+        latitude = np.arctan(np.sinh(np.clip(north / _EARTH_RADIUS, -10, 10)))
+        steps, unit = _ground_metres(steps / _EARTH_RADIUS * [[1], [np.cos(latitude)]], latitude), "m"
+    width, height = np.linalg.norm(steps, axis=0)
     return stated_calibration(width, height, unit)
+
+
+def _ground_metres(radians: np.ndarray, latitude: float) -> np.ndarray:
+    """Rows of small steps in longitude and latitude, on the WGS 84 ellipsoid."""
+    squeeze = 1 - _ECCENTRICITY_SQUARED * np.sin(latitude) ** 2
+    radii = np.array([[np.cos(latitude)], [(1 - _ECCENTRICITY_SQUARED) / squeeze]])
+    return radians * radii * _EARTH_RADIUS / np.sqrt(squeeze)
 
 
 def _from_resolution(tiff: tifffile.TiffFile) -> Calibration | None:
@@ -109,5 +108,16 @@ def map_transform(tiff: tifffile.TiffFile) -> MapTransform | None:
         matrix[:, 2] -= matrix[:, :2] @ (0.5, 0.5)
     if not np.isfinite(matrix).all() or np.linalg.det(matrix[:, :2]) == 0:
         return None
-    code = int(keys.get("ProjectedCSTypeGeoKey") or keys.get("GeographicTypeGeoKey") or _USER_DEFINED)
+    is_geographic = keys.get("GTModelTypeGeoKey") == _GEOGRAPHIC
+    code = int(keys.get("GeographicTypeGeoKey" if is_geographic else "ProjectedCSTypeGeoKey", _USER_DEFINED))
     return MapTransform(tuple(map(tuple, matrix.tolist())), None if code == _USER_DEFINED else code)
+
+
+def imagej_calibration(tiff: tifffile.TiffFile) -> Calibration | None:
+    """What ImageJ measures in: any resolution but 72 dots an inch, and µm for very small centimetres."""
+    stated = resolution(tiff)
+    if stated is None or (tiff.pages.first.resolutionunit == RESUNIT.INCH and stated.width == 1 / 72):
+        return None
+    if stated.unit == "cm" and stated.width <= (1e-4 if tiff.is_imagej else 1e-3):
+        return Calibration(stated.width * 1e4, stated.height * 1e4, "µm")
+    return stated
