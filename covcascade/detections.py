@@ -10,12 +10,29 @@ import numpy.typing as npt
 
 from covcascade import drawing
 from covcascade.geometry.boxes import as_boxes, box_centres
+from covcascade.geometry.frame import cut_by_frame, edge_weights
 from covcascade.geometry.outlines import Outlines
+from covcascade.records import require
 
 if TYPE_CHECKING:
     from matplotlib.axes import Axes
 
+    from covcascade.drawing.overlay import Overlay
+
+PixelSize = float | tuple[float, float]
+"""A pixel's side, or its width and height."""
 _NOTEBOOK_ROWS = 10
+_POINT_RADIUS = 2
+
+
+def pixel_sides(pixel_size: PixelSize | None) -> tuple[float, float]:
+    """A pixel's width and height, which are 1 by default."""
+    sides = np.ravel(1.0 if pixel_size is None else pixel_size)
+    fits = len(sides) in (1, 2) and sides.dtype.kind in "uif" and ((sides > 1e-30) & (sides < 1e30)).all()
+    require(
+        bool(fits), f"the pixel size must be above 0, as one number or a width and a height, not {pixel_size}"
+    )
+    return float(sides[0]), float(sides[-1])
 
 
 @dataclass(frozen=True, eq=False)
@@ -127,31 +144,141 @@ class Detections:
         paint(mask, Outlines.of_boxes(np.hstack([middles, middles + 1])), slight + 1)
         return mask
 
-    def draw(self, image: np.ndarray) -> np.ndarray:
-        """An 8-bit RGB copy of the image with the detections on it."""
-        return drawing.draw_detections(image, self.boxes, self.scores, self.classes, self.class_names)
+    @property
+    def shapes(self) -> Outlines:
+        """What is measured: each object's outline, or the ellipse in its box where it has none."""
+        if self.outlines is not None and self.outlines.present.all():
+            return self.outlines
+        ellipses = Outlines.of_ellipses(self.boxes)
+        return ellipses if self.outlines is None else self.outlines.filled_from(ellipses)
 
-    def plot(self, image: np.ndarray | None = None, ax: "Axes | None" = None) -> "Axes":
-        """Plot the boxes with Matplotlib, over the image if one is given."""
+    def measure(self, image: npt.ArrayLike, pixel_size: PixelSize | None = None) -> dict[str, np.ndarray]:
+        """Each object's size, shape, angle and intensities in its (h, w) or (h, w, c) image, as (n,) columns.
+
+        They are those of `covcascade measure`. `pixel_size` is a pixel's side, or its width and height, in
+        the unit wanted for lengths; `x` and `y` stay in pixels. An object with no outline is taken for the
+        ellipse in its box, so detect with `outlines=True`.
+
+        >>> found = Detections.of_boxes([[10, 10, 30, 30]])
+        >>> columns = found.measure(np.full((64, 64), 7), pixel_size=0.5)
+        >>> [round(columns[name].item(), 3) for name in ("id", "x", "diameter", "intensity_mean_1")]
+        [1, 20.0, 10.0, 7.0]
+        """
+        from covcascade.geometry.intensities import intensity_columns
+        from covcascade.geometry.shapes import shape_columns
+
+        pixels, shapes = np.asarray(image), self.shapes
+        is_image = pixels.ndim in (2, 3) and pixels.size > 0 and pixels.dtype.kind in "buif"
+        require(is_image, f"an image is an (h, w) or (h, w, channels) array of numbers, not {pixels.shape}")
+        cut = cut_by_frame(shapes, pixels)
+        return {
+            "id": np.arange(1, len(self) + 1),
+            "class": np.array(self.class_names)[self.classes],
+            "score": self.scores,
+            **shape_columns(shapes, pixel_sides(pixel_size)),
+            "cut": cut,
+            "weight": edge_weights(shapes.boxes, pixels.shape) * ~cut,
+            **intensity_columns(shapes, pixels),
+        }
+
+    def overlay(
+        self,
+        *,
+        numbers: bool | None = None,
+        scores: bool = False,
+        pixel_size: PixelSize | None = None,
+        unit: str = "µm",
+    ) -> "Overlay":
+        """What `draw` draws, for a program that changes it or draws it at another size."""
+        from covcascade.drawing.overlay import Overlay
+
+        # A box's line goes through its outermost pixels, and a point gets a mark around it.
+        middles, halves = box_centres(self.boxes), (self.boxes[:, 2:] - self.boxes[:, :2]) / 2
+        halves = np.where(halves > 0, halves - 0.5, _POINT_RADIUS)
+        boxes = np.rint(np.hstack([middles - halves, middles + halves]) - 0.5) + 0.5
+        counts = np.bincount(self.classes, minlength=len(self.class_names)).tolist()
+        colors = [drawing.class_color(index) for index in range(len(counts))]
+        listed = zip(self.class_names, counts, colors, strict=False)
+        return Overlay(
+            replace(self, boxes=boxes).polygons,
+            np.array(colors)[self.classes],
+            dashed=self.columns.get("cut", np.zeros(len(self), bool)),
+            legend=[(f"{name}: {count:,}", color) for name, count, color in listed if count or not len(self)],
+            numbered=numbers,
+            scores=self.scores if scores else None,
+            scale=None if pixel_size is None else (pixel_sides(pixel_size)[0], unit),
+        )
+
+    def draw(
+        self,
+        image: np.ndarray,
+        *,
+        numbers: bool | None = None,
+        scores: bool = False,
+        pixel_size: PixelSize | None = None,
+        unit: str = "µm",
+    ) -> np.ndarray:
+        """An (h, w, 3) uint8 copy of the image with each outline or box, and the count of each class.
+
+        Objects are numbered from 1, by default only where the numbers fit in them. `scores` adds the
+        scores, and `pixel_size`, in `unit`, a scale bar.
+
+        >>> Detections.of_boxes([[10, 10, 30, 30]]).draw(np.zeros((64, 64)))[10, 20].tolist()
+        [230, 159, 0]
+        """
+        return self.overlay(numbers=numbers, scores=scores, pixel_size=pixel_size, unit=unit).draw(image)
+
+    def plot(
+        self,
+        image: np.ndarray | None = None,
+        ax: "Axes | None" = None,
+        *,
+        numbers: bool = False,
+        scores: bool = False,
+    ) -> "Axes":
+        """Plot each outline or box with Matplotlib, over the image if one is given.
+
+        `numbers` and `scores` write those in the objects.
+
+        >>> from matplotlib.figure import Figure
+        >>> axes = Detections.of_boxes([[1, 1, 9, 9]]).plot(ax=Figure().add_subplot(), numbers=True)
+        >>> axes.texts[0].get_text()
+        '1'
+        """
         from matplotlib import pyplot
         from matplotlib.collections import PolyCollection
+        from matplotlib.patheffects import withStroke
 
         axes = pyplot.gca() if ax is None else ax
         if image is not None:
             axes.imshow(drawing.to_display(image), extent=(0, image.shape[1], image.shape[0], 0))
-        outlines = self.boxes[:, [[0, 1], [2, 1], [2, 3], [0, 3]]]
+        outlines = self.polygons
+        if numbers or scores:
+            style: dict[str, Any] = {
+                "ha": "center",
+                "va": "center",
+                "size": 6,
+                "color": "white",
+                "clip_on": True,
+            }
+            for row, (x, y) in enumerate(box_centres(self.boxes).tolist()):
+                text = "\n".join([f"{row + 1}"] * numbers + [f"{self.scores[row]:.2f}"] * scores)
+                axes.text(x, y, text, path_effects=[withStroke(linewidth=1.2, foreground="black")], **style)
         for index, name in enumerate(self.class_names):
             color = np.divide(drawing.class_color(index), 255)
             members = list(outlines[self.classes == index])
-            drawn = PolyCollection(members, facecolors="none", edgecolors=[color], label=name)
+            drawn = PolyCollection(members, facecolors="none", edgecolors=[color], linewidths=0.8, label=name)
             axes.add_collection(drawn, autolim=not axes.images)
+            if self.points is not None:
+                x, y = self.points[self.classes == index].T
+                axes.scatter(x, y, 12, color=color, marker="+")
         if not axes.images:
             axes.autoscale_view()
             axes.set_aspect("equal")
             axes.yaxis.set_inverted(True)
         if len(self.class_names) > 1:
-            for text in axes.legend(loc="upper right").get_texts():
-                text.set_parse_math(False)
+            for label in axes.legend(loc="upper right").get_texts():
+                label.set_parse_math(False)
         return axes
 
     def _repr_html_(self) -> str:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass, field
+from dataclasses import astuple, dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,9 +31,8 @@ class BubbleSearch(Search):
 
     def draw(self, image: np.ndarray, found: Detections) -> np.ndarray:
         cut = sizing.cut_by_frame(found.boxes, image.shape[0], image.shape[1])
-        return drawing.draw_boxes(
-            image, found.boxes, [drawing.PALETTE[int(each)] for each in cut], ellipses=True
-        )
+        colors = np.array(drawing.PALETTE)[cut.astype(int)]
+        return replace(found.overlay(), outlines=found.shapes, colors=colors).draw(image)
 
 
 @dataclass

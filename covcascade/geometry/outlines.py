@@ -8,6 +8,8 @@ from typing import SupportsIndex, overload
 import numpy as np
 import numpy.typing as npt
 
+_ELLIPSE_VERTICES = 48
+
 
 @dataclass(frozen=True, eq=False)
 class Outlines:
@@ -40,6 +42,15 @@ class Outlines:
     def of_boxes(cls, boxes: np.ndarray) -> "Outlines":
         """The corners of (n, 4) boxes."""
         return cls.from_counts(boxes[:, [0, 1, 2, 1, 2, 3, 0, 3]], np.full(len(boxes), 4))
+
+    @classmethod
+    def of_ellipses(cls, boxes: np.ndarray) -> "Outlines":
+        """Polygons with the areas of the ellipses inside (n, 4) boxes."""
+        step = 2 * np.pi / _ELLIPSE_VERTICES
+        angles = (np.arange(_ELLIPSE_VERTICES) + 0.5) * step
+        circle = np.column_stack([np.cos(angles), np.sin(angles)]) * np.sqrt(step / np.sin(step))
+        vertices = boxes[:, None, :2] + (boxes[:, None, 2:] - boxes[:, None, :2]) * (circle + 1) / 2
+        return cls.from_counts(vertices, np.full(len(boxes), _ELLIPSE_VERTICES))
 
     @classmethod
     def absent(cls, count: int) -> "Outlines":

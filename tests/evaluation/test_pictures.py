@@ -7,6 +7,7 @@ from matplotlib.figure import Figure
 from covcascade import drawing, synthetic
 from covcascade.detections import Detections
 from covcascade.geometry.boxes import box_centres
+from covcascade.geometry.outlines import Outlines
 
 FOUND = Detections(
     np.array([[20.0, 30, 50, 60], [60, 40, 90, 80]]), np.array([0.9, 0.6]), np.array([1, 0]), ("a", "<b>$_$")
@@ -102,3 +103,28 @@ def test_a_micrographs_boxes_hold_dark_rings_inside_the_frame():
     assert boxes.shape == (20, 4) and boxes.min() >= 0 and (boxes[:, 2:] <= (400, 300)).all()
     x, y = box_centres(boxes).astype(int).T
     assert np.mean(image[y, (boxes[:, 0] + 2).astype(int)] < image[y, x]) >= 0.9
+
+
+def test_an_outline_is_drawn_thinly_and_its_number_inside_it():
+    outlines = Outlines.of_ellipses(np.array([[60.0, 60, 140, 140]]))
+    found = Detections(outlines.boxes, np.ones(1), np.zeros(1, int), outlines=outlines)
+    radii = np.hypot(*(np.indices((200, 200)) - 99.5))
+    bare = found.draw(np.zeros((200, 200)), numbers=False).any(axis=2)
+    assert bare[abs(radii - 40) < 0.5].all() and not bare[(abs(radii - 40) > 2) & (radii < 70)].any()
+    assert bare[:14, :40].any() and not bare[170:].any()
+    inked = [found.draw(np.zeros((200, 200)), scores=asked)[radii < 30].sum() for asked in (False, True)]
+    assert 0 < inked[0] < inked[1] / 2
+
+
+@pytest.mark.parametrize(("zoom", "length"), [(1, 100), (2, 200), (0.5, 50)])
+def test_a_scale_bar_is_as_long_as_it_says(zoom, length):
+    """A fifth of the width is 60 µm, so the bar is 50 µm."""
+    picture = FOUND.overlay(pixel_size=(0.5, 3)).draw(np.zeros((400, 600)), zoom)
+    assert (picture[-30:] == 255).all(axis=2).sum(axis=1).max() == length
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (5, 300), (130, 130)])
+def test_objects_outside_a_picture_and_no_objects_can_be_drawn(shape):
+    far = Detections.of_boxes([[-1e7, -50, 1e7, 3], [500, 500, 500, 500], [0, 0, 1, 1]])
+    for found in (far, far[:0]):
+        assert found.draw(np.zeros(shape), numbers=True, scores=True, pixel_size=1e-7).shape == (*shape, 3)

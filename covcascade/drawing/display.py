@@ -1,31 +1,12 @@
-"""Pictures of images and what was found in them."""
+"""Any image as an 8-bit picture, and such pictures as files."""
 
-from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
-Color = tuple[int, int, int]
-
-# Okabe and Ito's colours, which colour-blind readers can tell apart, the brightest first.
-PALETTE: tuple[Color, ...] = (
-    (230, 159, 0),
-    (86, 180, 233),
-    (0, 158, 115),
-    (240, 228, 66),
-    (204, 121, 167),
-    (213, 94, 0),
-    (0, 114, 178),
-)
-_MOST_CAPTIONS = 200
 _TINTS = ((1, 0, 0), (0, 1, 0), (0, 0, 1), (0.7, 0.7, 0.7), (0, 1, 1), (1, 0, 1), (1, 1, 0))
 _STRIP, _SAMPLES = 64, 250_000
-
-
-def class_color(index: int) -> Color:
-    """The colour that every picture gives this class."""
-    return PALETTE[index % len(PALETTE)]
 
 
 def to_display(image: np.ndarray) -> np.ndarray:
@@ -54,43 +35,6 @@ def to_display(image: np.ndarray) -> np.ndarray:
             levels = np.fmin(np.fmax((pixels[top : top + _STRIP] - low) * gain, 0), 1).astype(np.float32)
         shown[top : top + _STRIP] = np.rint(np.minimum(levels.dot(mix) if count > 1 else levels * 255, 255))
     return shown
-
-
-def draw_boxes(
-    image: np.ndarray,
-    boxes: np.ndarray,
-    colors: Sequence[Color],
-    captions: Sequence[str] = (),
-    *,
-    ellipses: bool = False,
-) -> np.ndarray:
-    """A displayable copy of the image with each box, or the ellipse inside it, outlined."""
-    picture = Image.fromarray(to_display(image))
-    pen = ImageDraw.Draw(picture)
-    outline = pen.ellipse if ellipses else pen.rectangle
-    corners = np.rint(boxes).astype(int).tolist()
-    for (x0, y0, x1, y1), color in zip(corners, colors, strict=True):
-        width = min(max(min(x1 - x0, y1 - y0) // 24, 1), 3)
-        outline((x0, y0, max(x1 - 1, x0), max(y1 - 1, y0)), outline=color, width=width)
-    for (x0, y0, _, _), color, caption in zip(corners, colors, captions, strict=False):
-        corner = (max(x0, 0), max(y0 - 12, 0))
-        pen.text(corner, caption, fill=color, stroke_width=1, stroke_fill="black")
-    return np.array(picture)
-
-
-def draw_detections(
-    image: np.ndarray,
-    boxes: np.ndarray,
-    scores: np.ndarray,
-    classes: np.ndarray,
-    class_names: Sequence[str],
-) -> np.ndarray:
-    """Boxes in their classes' colours, with scores unless so many would hide the picture."""
-    names = [f"{name} " if len(class_names) > 1 else "" for name in class_names]
-    captions = []
-    if len(boxes) <= _MOST_CAPTIONS:
-        captions = [f"{names[index]}{score:.2f}" for index, score in zip(classes, scores, strict=True)]
-    return draw_boxes(image, boxes, [class_color(index) for index in classes], captions)
 
 
 def save_picture(path: str | Path, picture: np.ndarray) -> None:
