@@ -1,8 +1,9 @@
 """Train and time covcascade beside its peers, and print the results as Markdown tables.
 
-It needs `pip install ".[benchmark]"`. dlib and YOLO11n (ultralytics, onnx, onnxslim and
-onnxruntime) take part where they are installed. YOLO11n learns from scratch: fine-tuning
-from pretrained weights is not measured.
+It needs `pip install ".[benchmark]"`. dlib, StarDist (stardist and tensorflow) and YOLO11n
+(ultralytics, onnx, onnxslim and onnxruntime) take part where they are installed. The last two
+learn from scratch: fine-tuning from pretrained weights is not measured. On sets whose labels have
+outlines, those of covcascade and StarDist are scored and timed too.
 """
 
 import argparse
@@ -41,7 +42,7 @@ def parse_options() -> argparse.Namespace:
     add("--two-cores", action="store_true", help="also time covcascade on two cores against one")
     add("--few-labels", action="store_true", help=f"also train on {FEW_LABEL_COUNTS} labelled objects")
     add("--time", type=float, help="covcascade's training budget in seconds (default: its own)")
-    add("--peer-seconds", type=float, default=240, help="dlib's and YOLO's budget (default: %(default)s)")
+    add("--peer-seconds", type=float, default=240, help="a peer's budget (default: %(default)s)")
     add("--jobs", type=positive_count, default=2, help="covcascade's training cores (default: %(default)s)")
     add("--timed-images", type=positive_count, default=40, help="from each set (default: %(default)s)")
     add("--repeats", type=positive_count, default=3, help="timed passes (default: %(default)s)")

@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 
@@ -13,9 +13,11 @@ from benchmarks.harness.referee import Referee
 from benchmarks.harness.scaling import two_core_gains
 from benchmarks.harness.tables import NOT_MEASURED, Figures, Table
 from benchmarks.harness.timing import milliseconds_an_image
+from benchmarks.peers.boxes import have_outlines
 from benchmarks.peers.interface import Runner
 from benchmarks.peers.roster import PEERS
 from benchmarks.peers.sampling import spread, with_object_count
+from covcascade.detections import Detections
 from covcascade.io.labels import read_labels
 
 OURS = "covcascade"
@@ -59,10 +61,21 @@ class Contest:
         self._say("timing")
         images = [scene.load() for scene in spread(self._test.scenes, image_count)]
         times = milliseconds_an_image(self.runners, images, repeats)
+        self._add_times(times, Table.MILLISECONDS, Table.SPEED_RATIO)
+        if have_outlines(self._test):
+            outliners = {
+                title: replace(runner, detect=runner.outline)
+                for title, runner in self.runners.items()
+                if runner.outline
+            }
+            times = milliseconds_an_image(outliners, images, repeats)
+            self._add_times(times, Table.OUTLINE_MILLISECONDS, Table.OUTLINE_SPEED_RATIO)
+
+    def _add_times(self, times: dict[str, float], table: Table, ratios: Table) -> None:
         for title, milliseconds in times.items():
-            self._add(Table.MILLISECONDS, title, milliseconds)
+            self._add(table, title, milliseconds)
             if title != OURS and OURS in times:
-                self._add(Table.SPEED_RATIO, title, milliseconds / times[OURS])
+                self._add(ratios, title, milliseconds / times[OURS])
 
     def measure_two_cores(self, image_count: int, repeats: int) -> None:
         self._say("two cores against one")
@@ -82,21 +95,28 @@ class Contest:
             if not model.exists():
                 budget = {} if models.our_seconds is None else {"time": models.our_seconds}
                 covcascade.train(labels, seed=models.seed, jobs=models.jobs, **budget).save(model)
-            self._add(Table.FEW_LABELS, str(count), self._accuracy(_our_runner(model))["ap50"])
+            self._add(Table.FEW_LABELS, str(count), self._accuracy(self._found(_our_runner(model)))["ap50"])
 
     def _enter(self, title: str, runner: Runner, trained: Trained | None) -> None:
         self.runners[title] = runner
-        accuracy = self._accuracy(runner) if trained else {"ap50": NOT_MEASURED, "ap": NOT_MEASURED}
+        found = self._found(runner) if trained else []
+        accuracy = self._accuracy(found) if trained else {"ap50": NOT_MEASURED, "ap": NOT_MEASURED}
         self._add(Table.AP50, title, accuracy["ap50"])
         self._add(Table.AP, title, accuracy["ap"])
+        if trained and runner.outline and have_outlines(self._test):
+            accuracy = self._accuracy(found, outlines=True)
+            self._add(Table.OUTLINE_AP, title, accuracy["ap"])
+            self._add(Table.OUTLINE_F1, title, accuracy["f1"])
         if trained:
             self._add(Table.TRAINING_SECONDS, title, trained.cost.seconds)
             self._add(Table.TRAINING_MEMORY, title, trained.cost.peak_bytes / 2**20)
             self._add(Table.MODEL_SIZE, title, trained.path.stat().st_size / 2**10)
 
-    def _accuracy(self, runner: Runner) -> dict[str, float]:
-        found = (runner.detect(runner.prepare(scene.load())) for scene in self._test.scenes)
-        return self.referee.score(self._test_path, self._test, found)
+    def _found(self, runner: Runner) -> list[Detections]:
+        return [runner.detect(runner.prepare(scene.load())) for scene in self._test.scenes]
+
+    def _accuracy(self, found: list[Detections], outlines: bool = False) -> dict[str, float]:
+        return self.referee.score(self._test_path, self._test, found, outlines)
 
     def _fail(self, title: str, error: CommandError) -> None:
         self.failed = True
@@ -111,4 +131,6 @@ class Contest:
 
 
 def _our_runner(model: Path) -> Runner:
-    return Runner(partial(covcascade.load(model).detect, min_score=0, jobs=1), prepare=lambda image: image)
+    """A model gives outlines unasked if its labels had them."""
+    detect = partial(covcascade.load(model).detect, jobs=1)
+    return Runner(partial(detect, min_score=0), prepare=lambda image: image, outline=detect)

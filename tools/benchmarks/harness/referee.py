@@ -7,7 +7,6 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from benchmarks.peers.boxes import as_xywh
-from benchmarks.peers.interface import Found
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.scenes import LabelledSet
@@ -18,7 +17,10 @@ def default_referee(data_folder: Path) -> Path:
 
 
 class Referee:
-    """A script that defines `score(truth_path, coco_results) -> {"ap50": ..., "ap": ...}`."""
+    """A script that defines `score(truth_path, coco_results) -> {"ap50": ..., "ap": ...}`.
+
+    With a third argument, "outlines", it scores the results' `segmentation`, and gives the best "f1" too.
+    """
 
     def __init__(self, script: Path) -> None:
         if not script.is_file():
@@ -27,13 +29,16 @@ class Referee:
         self._score = runpy.run_path(str(script))["score"]
 
     def score(
-        self, truth_path: Path, labels: LabelledSet, found: Iterable[Found | Detections]
+        self, truth_path: Path, labels: LabelledSet, found: Iterable[Detections], outlines: bool = False
     ) -> dict[str, float]:
         """Judge one result for each scene of `labels`, which may be only part of the COCO file."""
         results = [
             {"image_id": scene.image_id, "bbox": box, "score": score}
+            | ({"segmentation": [polygon.ravel().tolist()]} if outlines else {})
             for scene, result in zip(labels.scenes, found, strict=True)
-            for box, score in zip(as_xywh(result.boxes).tolist(), result.scores.tolist(), strict=True)
+            for box, score, polygon in zip(
+                as_xywh(result.boxes).tolist(), result.scores.tolist(), result.polygons, strict=True
+            )
         ]
         judged = {scene.image_id for scene in labels.scenes}
         truth = json.loads(truth_path.read_bytes())
@@ -42,4 +47,4 @@ class Referee:
         with tempfile.TemporaryDirectory() as folder:
             part = Path(folder) / truth_path.name
             part.write_text(json.dumps(truth))
-            return self._score(part, results)
+            return self._score(part, results, "outlines") if outlines else self._score(part, results)

@@ -18,6 +18,12 @@ class Table(Enum):
     AP = Layout("AP50:95", ".3f")
     MILLISECONDS = Layout("CPU milliseconds an image, one core", ".1f")
     SPEED_RATIO = Layout("covcascade's speed as a multiple of each peer's", ".2f")
+    OUTLINE_AP = Layout("Outline AP50:95", ".3f")
+    OUTLINE_F1 = Layout("Best F1 of outlines at IoU 0.5", ".3f")
+    OUTLINE_MILLISECONDS = Layout(
+        "CPU milliseconds an image with outlines, one core, at own threshold", ".1f"
+    )
+    OUTLINE_SPEED_RATIO = Layout("covcascade's speed with outlines as a multiple of each peer's", ".2f")
     TRAINING_SECONDS = Layout("Training seconds, with start-up (peers on one core)", ".0f")
     TRAINING_MEMORY = Layout("Peak memory in training, MiB", ".0f")
     MODEL_SIZE = Layout("Model file, KiB", ".1f")

@@ -34,6 +34,10 @@ def size_range(labels: LabelledSet) -> tuple[float, float]:
     return float(smallest), float(largest)
 
 
+def have_outlines(labels: LabelledSet) -> bool:
+    return any(scene.objects.outlines is not None for scene in labels.scenes)
+
+
 def are_tall(labels: LabelledSet) -> bool:
     return median_aspect(labels) < 0.6
 

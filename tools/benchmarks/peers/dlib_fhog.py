@@ -10,9 +10,10 @@ import dlib
 import numpy as np
 
 from benchmarks.peers import boxes
-from benchmarks.peers.interface import Found, Runner, TrainingTask
+from benchmarks.peers.interface import Runner, TrainingTask, scored
 from benchmarks.peers.pixels import as_bytes
 from benchmarks.peers.sampling import spread
+from covcascade.detections import Detections
 from covcascade.geometry.boxes import box_centres, box_sizes
 from covcascade.geometry.overlap import pairwise_iou
 from covcascade.scenes import Scene
@@ -53,10 +54,10 @@ def load(model: Path) -> Runner:
         detector = dlib.fhog_object_detector(archive.extract("detector.svm", folder))
         zoom = json.loads(archive.read("zoom.json"))
 
-    def detect(image: np.ndarray) -> Found:
+    def detect(image: np.ndarray) -> Detections:
         rectangles, margins, _ = detector.run(_zoomed(image, zoom), 0, LOWEST_MARGIN)
         corners = [(r.left(), r.top(), r.right() + 1, r.bottom() + 1) for r in rectangles]
-        return Found(np.reshape(corners, (-1, 4)) / zoom, np.array(margins))
+        return scored(np.reshape(corners, (-1, 4)) / zoom, np.array(margins))
 
     return Runner(detect)
 

@@ -9,9 +9,10 @@ import cv2
 import numpy as np
 
 from benchmarks.peers.boxes import around
-from benchmarks.peers.interface import Found, nothing_found
+from benchmarks.peers.interface import scored
 from benchmarks.peers.json_model import JsonModel
 from benchmarks.peers.suppression import suppressed
+from covcascade.detections import Detections
 
 SCALE_STEP = 1.15
 SUPPRESSION_IOU = 0.3
@@ -86,13 +87,13 @@ class HogScan(JsonModel):
         values = self.descriptor.compute(pixels, self.stride, self.padding, corners.astype(int).tolist())
         return values.reshape(len(corners), -1)
 
-    def detect(self, image: np.ndarray) -> Found:
-        found = [nothing_found()]
+    def detect(self, image: np.ndarray) -> Detections:
+        parts = []
         for level in self.pyramid(image):
             corners, margins = self.hits(level)
-            found.append(Found(self.boxes(level, corners), margins))
-        boxes, margins = (np.concatenate(parts) for parts in zip(*found, strict=True))
-        return suppressed(boxes, margins, SUPPRESSION_IOU)
+            parts.append(scored(self.boxes(level, corners), margins))
+        found = Detections.concatenate(parts)
+        return suppressed(found.boxes, found.scores, SUPPRESSION_IOU)
 
 
 def halved_towards(image: np.ndarray, extent: np.ndarray) -> np.ndarray:

@@ -8,9 +8,10 @@ import cv2
 import numpy as np
 
 from benchmarks.peers import boxes
-from benchmarks.peers.interface import Found, Runner, TrainingTask, nothing_found
+from benchmarks.peers.interface import Runner, TrainingTask, scored
 from benchmarks.peers.json_model import JsonModel
 from benchmarks.peers.search import best_settings
+from covcascade.detections import Detections
 
 # Blur, edge threshold, method and circle threshold. The first method counts votes, and takes minutes
 # with fainter edges than these; the second asks how perfect the circle is.
@@ -28,7 +29,7 @@ class Hough(JsonModel):
     method: int
     circle_threshold: float
 
-    def detect(self, image: np.ndarray) -> Found:
+    def detect(self, image: np.ndarray) -> Detections:
         grey = image if image.ndim == 2 else cv2.cvtColor(image, cv2.COLOR_RGB2GRAY)
         smallest, largest = self.size_range
         circles = cv2.HoughCircles(
@@ -42,10 +43,10 @@ class Hough(JsonModel):
             maxRadius=int(largest / 2) + 1,
         )
         if circles is None:
-            return nothing_found()
+            return Detections.of_boxes()
         circles = circles.reshape(-1, 3)
         # OpenCV lists the strongest circles first, and gives no score.
-        return Found(boxes.around(circles[:, :2], 2 * circles[:, 2:]), 1 / np.arange(1, len(circles) + 1))
+        return scored(boxes.around(circles[:, :2], 2 * circles[:, 2:]), 1 / np.arange(1, len(circles) + 1))
 
 
 def train(task: TrainingTask, model: Path) -> None:

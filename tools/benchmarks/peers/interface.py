@@ -3,28 +3,26 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import NamedTuple, Protocol
+from typing import Protocol
 
 import numpy as np
 
 from benchmarks.peers.pixels import as_bytes
 from covcascade.detections import Detections
+from covcascade.geometry.outlines import Outlines
 from covcascade.scenes import LabelledSet
-
-
-class Found(NamedTuple):
-    boxes: np.ndarray
-    """(n, 4): x0, y0, x1, y1."""
-    scores: np.ndarray
 
 
 @dataclass(frozen=True)
 class Runner:
     """A detector that is ready to run on one thread."""
 
-    detect: Callable[[np.ndarray], Found | Detections]
+    detect: Callable[[np.ndarray], Detections]
+    """Gives doubtful objects too, as AP needs."""
     prepare: Callable[[np.ndarray], np.ndarray] = as_bytes
     """Turns a decoded image into what `detect` takes, off the clock."""
+    outline: Callable[[np.ndarray], Detections] | None = None
+    """For a detector that gives outlines: what its users run, at its own threshold."""
 
 
 @dataclass(frozen=True)
@@ -33,7 +31,7 @@ class TrainingTask:
 
     set_name: str
     labels: LabelledSet
-    ap50: Callable[[LabelledSet, Iterable[Found]], float]
+    ap50: Callable[[LabelledSet, Iterable[Detections]], float]
     """The referee's verdict on detections in any of the training scenes."""
     seconds: float
     """The budget of peers that improve with time."""
@@ -48,5 +46,6 @@ class PeerModule(Protocol):
         """Read what `train` wrote."""
 
 
-def nothing_found() -> Found:
-    return Found(np.zeros((0, 4)), np.zeros(0))
+def scored(boxes: np.ndarray, scores: np.ndarray, outlines: Outlines | None = None) -> Detections:
+    """Objects of one class. A peer's scores need only rank them."""
+    return Detections(boxes, scores, np.zeros(len(scores), np.intp), outlines=outlines)

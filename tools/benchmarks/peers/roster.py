@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from importlib.util import find_spec
 from typing import cast
 
-from benchmarks.peers.boxes import are_square, are_tall
+from benchmarks.peers.boxes import are_square, are_tall, have_outlines
 from benchmarks.peers.interface import PeerModule
 from covcascade.scenes import LabelledSet
 
@@ -33,6 +33,7 @@ PEERS = {
     "hough": Peer("Hough circles", "hough", suits=are_square),
     "people": Peer("OpenCV people", "opencv_people", suits=are_tall),
     "dlib": Peer("dlib", "dlib_fhog", ("dlib",)),
+    "stardist": Peer("StarDist", "stardist_2d", ("stardist", "tensorflow"), suits=have_outlines),
     "yolo": Peer("YOLO11n", "yolo", _YOLO_PACKAGES),
     "yolo-speed": Peer("YOLO11n network, untrained", "yolo_untrained", _YOLO_PACKAGES, speed_only=True),
 }

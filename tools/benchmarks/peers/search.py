@@ -6,13 +6,14 @@ from typing import Protocol, TypeVar
 
 import numpy as np
 
-from benchmarks.peers.interface import Found, TrainingTask
+from benchmarks.peers.interface import TrainingTask
 from benchmarks.peers.pixels import as_bytes
 from benchmarks.peers.sampling import spread
+from covcascade.detections import Detections
 
 
 class Candidate(Protocol):
-    def detect(self, image: np.ndarray) -> Found: ...
+    def detect(self, image: np.ndarray) -> Detections: ...
 
 
 Settings = TypeVar("Settings", bound=Candidate)

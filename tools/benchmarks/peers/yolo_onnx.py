@@ -7,9 +7,9 @@ import numpy as np
 import onnxruntime
 
 from benchmarks.peers.boxes import around
-from benchmarks.peers.interface import Found
 from benchmarks.peers.pixels import as_rgb
 from benchmarks.peers.suppression import suppressed
+from covcascade.detections import Detections
 
 LONG_SIDE_KEY = "long_side"
 STRIDE = 32
@@ -38,7 +38,7 @@ class OnnxYolo:
         """A row for each anchor: centre x, centre y, width, height and score."""
         return self._session.run(None, {"images": tensor})[0][0].T
 
-    def detect(self, image: np.ndarray) -> Found:
+    def detect(self, image: np.ndarray) -> Detections:
         rows = self.network(self.tensor(image))
         rows = rows[rows[:, 4] > LOWEST_SCORE]
         return suppressed(around(rows[:, :2], rows[:, 2:4]) / self._zoom(image), rows[:, 4], SUPPRESSION_IOU)

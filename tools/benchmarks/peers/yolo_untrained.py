@@ -4,10 +4,11 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.peers.interface import Found, Runner, TrainingTask, nothing_found
+from benchmarks.peers.interface import Runner, TrainingTask
 from benchmarks.peers.pixels import as_bytes
 from benchmarks.peers.yolo_export import ARCHITECTURE, export, offline_workspace
 from benchmarks.peers.yolo_onnx import OnnxYolo
+from covcascade.detections import Detections
 
 
 def train(task: TrainingTask, model: Path) -> None:
@@ -26,8 +27,8 @@ def train(task: TrainingTask, model: Path) -> None:
 def load(model: Path) -> Runner:
     yolo = OnnxYolo(model)
 
-    def run_network(tensor: np.ndarray) -> Found:
+    def run_network(tensor: np.ndarray) -> Detections:
         yolo.network(tensor)
-        return nothing_found()
+        return Detections.of_boxes()
 
     return Runner(run_network, prepare=lambda image: yolo.tensor(as_bytes(image)))
