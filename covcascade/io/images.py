@@ -10,6 +10,7 @@ import numpy as np
 
 from covcascade.errors import InputError
 from covcascade.io.calibration import Calibration, MapTransform
+from covcascade.io.decoders import decoder_for
 from covcascade.io.files import VIDEO_SUFFIXES, reading, suffix_of
 from covcascade.io.pictures import PictureFile, check_pixel_limit, mislabelled, turned_upright, upright_points
 
@@ -18,24 +19,14 @@ _TRANSPOSED = (5, 6, 7, 8)
 
 @contextmanager
 def open_picture(path: str | Path, content: bytes | None = None) -> Iterator[PictureFile]:
-    """The decoder that the file's first bytes call for, whatever its name."""
-    with reading(path, "an image"), open(path, "rb") if content is None else io.BytesIO(content) as file:
-        signature = file.read(2)
-        file.seek(0)
-        if not signature:
-            raise InputError(f"{path}: the file is empty")
-        picture: PictureFile
-        if signature in (b"II", b"MM"):
-            from covcascade.io.tiff import TiffFile
-
-            picture = TiffFile(Path(path), file)
-        else:
-            from covcascade.io.bitmaps import BitmapFile
-
-            picture = BitmapFile(Path(path), file, signature)
-        with closing(picture):
-            check_pixel_limit(path, *picture.size)
-            yield picture
+    """The file with its header read. What goes wrong inside the block becomes an `InputError`."""
+    with (
+        reading(path, "an image"),
+        open(path, "rb") if content is None else io.BytesIO(content) as file,
+        closing(decoder_for(Path(path), file)) as picture,
+    ):
+        check_pixel_limit(path, *picture.size)
+        yield picture
 
 
 def _upright_size(picture: PictureFile) -> tuple[int, int]:
@@ -153,7 +144,7 @@ def calibration(path: str | Path) -> Calibration | None:
 
 def map_transform(path: str | Path) -> MapTransform | None:
     """Where the pixels of a GeoTIFF's upright picture lie on the map, or None for any other file."""
-    from covcascade.io import tiff, tiff_metadata
+    from covcascade.io.decoders import tiff, tiff_metadata
 
     if suffix_of(path) in VIDEO_SUFFIXES:
         return None
@@ -196,7 +187,7 @@ class ImageJView:
 
 
 def imagej_view(path: str | Path) -> ImageJView:
-    from covcascade.io import tiff, tiff_metadata
+    from covcascade.io.decoders import tiff, tiff_metadata
 
     with open_picture(path) as picture:
         scale, origin, slices_vary_fastest = None, (0.0, 0.0), True

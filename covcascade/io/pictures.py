@@ -9,6 +9,8 @@ from covcascade.errors import InputError
 from covcascade.io.calibration import Calibration
 
 MAX_PIXELS = 20_000 * 20_000
+MAX_VALUES = 4 * MAX_PIXELS
+"""In all the channels of a frame."""
 
 
 class PictureFile(ABC):
@@ -49,6 +51,20 @@ def check_pixel_limit(path: str | Path, width: int, height: int) -> None:
         raise InputError(f"{path}: {width}×{height} pixels is over the limit of {MAX_PIXELS:,}")
     if width < 1 or height < 1:
         raise InputError(f"{path}: the image has no pixels")
+
+
+def check_value_limit(path: str | Path, width: int, height: int, channels: int) -> None:
+    check_pixel_limit(path, width, height)
+    if width * height * channels > MAX_VALUES:
+        raise InputError(
+            f"{path}: {channels} channels of {width}×{height} are over the limit of {MAX_VALUES:,} values"
+        )
+
+
+def side_by_side(planes: list[np.ndarray]) -> np.ndarray:
+    """Planes of (h, w) or (h, w, samples) as one picture, which is (h, w) if it has one channel."""
+    pixels = planes[0] if len(planes) == 1 else np.dstack(planes)
+    return pixels[..., 0] if pixels.shape[2:] == (1,) else pixels
 
 
 def without_alpha(pixels: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from covcascade.errors import InputError, import_extra
-from covcascade.io.files import reading, suffix_of
+from covcascade.io.files import import_decoder, reading, suffix_of
 from covcascade.io.overwrite import writing
 from covcascade.io.pictures import check_pixel_limit, mislabelled, turned_upright
 
@@ -24,7 +24,7 @@ _MAX_PIXEL_ASPECT = 8
 @contextmanager
 def video_stream(path: str | Path) -> Iterator[Any]:
     """A file's main video as a PyAV stream."""
-    av = import_extra("av", "video")
+    av = import_decoder(path, "av", "video")
     with (
         reading(path, "a video"),
         # Given a file object, FFmpeg cannot take a name with a colon for a network address.

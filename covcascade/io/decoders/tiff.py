@@ -1,6 +1,5 @@
 """TIFF files: stacks, channel layouts and calibration."""
 
-import logging
 import math
 from pathlib import Path
 from typing import BinaryIO
@@ -10,20 +9,18 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from covcascade.errors import InputError
-from covcascade.io import ome, sem, tiff_metadata
 from covcascade.io.calibration import Calibration
+from covcascade.io.decoders import ome, sem, tiff_metadata
 from covcascade.io.pictures import (
-    MAX_PIXELS,
+    MAX_VALUES,
     PictureFile,
-    check_pixel_limit,
+    check_value_limit,
     grey_if_colourless,
+    side_by_side,
     without_alpha,
 )
 
 _MIN_OPAQUE_SHARE = 0.1
-
-# Damage is reported once, as an InputError; without a handler Python would print tifffile's log too.
-logging.getLogger("tifffile").addHandler(logging.NullHandler())
 
 
 class TiffFile(PictureFile):
@@ -53,9 +50,9 @@ class TiffFile(PictureFile):
         self.is_cropped = self._bar_height != 0
 
     def _check_limits(self, page: tifffile.TiffPage) -> None:
-        check_pixel_limit(self._path, page.imagewidth, page.imagelength)
-        if max(page.size, math.prod(page.chunks)) > 4 * MAX_PIXELS:
-            raise InputError(f"{self._path}: a page is over the limit of {4 * MAX_PIXELS:,} values")
+        check_value_limit(self._path, page.imagewidth, page.imagelength, page.samplesperpixel)
+        if max(page.size, math.prod(page.chunks)) > MAX_VALUES:
+            raise InputError(f"{self._path}: a page is over the limit of {MAX_VALUES:,} values")
 
     def _check_complete(self) -> None:
         """tifffile reads a cut-off stack as a shorter one, which would lose frames without a word."""
@@ -87,11 +84,12 @@ class TiffFile(PictureFile):
 
     def frame(self, index: int, raw: bool = False) -> np.ndarray:
         series, numbers = self._frames[index]
+        check_value_limit(self._path, series.keyframe.imagewidth, series.keyframe.imagelength, len(numbers))
         stored = (self._samples(series, number) for number in numbers)
         planes = [
             without_alpha(samples) if raw else self._plain(samples, series.keyframe) for samples in stored
         ]
-        pixels = planes[0] if len(planes) == 1 else np.stack(planes, axis=-1)
+        pixels = side_by_side(planes)
         if raw:
             return pixels
         bar_height = sem.drawn_bar_height(pixels) if self._bar_height is None else self._bar_height

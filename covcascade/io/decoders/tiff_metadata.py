@@ -6,8 +6,8 @@ import numpy as np
 import tifffile
 from tifffile import RESUNIT
 
-from covcascade.io import sem
 from covcascade.io.calibration import Calibration, MapTransform, stated_calibration
+from covcascade.io.decoders import sem
 
 _RESOLUTION_UNITS: dict[int, str] = {
     RESUNIT.INCH: "inch",
