@@ -8,14 +8,18 @@
 >>> model = make_pipeline(RegionMoments("rm"), StandardScaler(), LinearSVC())
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sized
 from functools import partial
+from itertools import islice
+from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 import numpy.typing as npt
-from sklearn.base import BaseEstimator, ClassifierMixin, TransformerMixin
-from sklearn.utils import Tags
+from joblib import effective_n_jobs
+from sklearn.base import BaseEstimator, ClassifierMixin, ClassNamePrefixFeaturesOutMixin, TransformerMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 
 from covcascade import api, spd
@@ -52,8 +56,19 @@ def _whole(crop: np.ndarray) -> np.ndarray:
     return np.array([[0.0, 0.0, crop.shape[1], crop.shape[0]]])
 
 
+def _seed(random_state: int | np.random.RandomState | None) -> int:
+    """A number is the seed that `train` takes, and anything else draws one."""
+    if isinstance(random_state, Integral):
+        return int(random_state)
+    return int(check_random_state(random_state).randint(np.iinfo(np.int32).max))
+
+
 class RegionMoments(TransformerMixin, BaseEstimator):
-    """Each crop's `cm`, `cmi` (compressed) or `rm` descriptor. It learns nothing; scale its output."""
+    """Each crop's `cm`, `cmi` (compressed) or `rm` descriptor. It learns nothing; scale its output.
+
+    >>> RegionMoments("rm").fit_transform(np.random.default_rng(0).random((5, 16, 16, 3))).shape
+    (5, 14)
+    """
 
     def __init__(
         self, descriptor: str = "rm", *, order: int | None = None, features: str = "isotropic"
@@ -68,24 +83,40 @@ class RegionMoments(TransformerMixin, BaseEstimator):
         return tags
 
     def fit(self, X: Crops, y: object = None) -> Self:
+        """Note the descriptor's length, which differs between grey and colour."""
+        if isinstance(X, Sized):  # An iterator would be spent before `transform` got it.
+            self.transform(list(islice(X, 1)))
         return self
+
+    def get_feature_names_out(self, input_features: object = None) -> np.ndarray:
+        """Such as rm0, rm1 and so on, for the crops that were last fitted or transformed."""
+        if not hasattr(self, "_n_features_out"):
+            raise NotFittedError("the number of columns is known only after `fit` or `transform`")
+        return np.array([f"{self.descriptor}{number}" for number in range(self._n_features_out)], object)
 
     def transform(self, X: Crops) -> np.ndarray:
         require(self.descriptor in _MOMENTS, f"the descriptor is cm, cmi or rm, not {self.descriptor!r}")
         require(self.order is None or self.descriptor != "cmi", "cmi has no order")
         order = {} if self.order is None else {"order": self.order}
         describe = partial(_MOMENTS[self.descriptor], features=self.features, jobs=1, **order)
-        return np.vstack([describe(crop) for crop in _of_one_kind(X)])
+        vectors = np.vstack([describe(crop) for crop in _of_one_kind(X)])
+        self._n_features_out = vectors.shape[1]
+        return vectors
 
 
-class RegionCovariance(TransformerMixin, BaseEstimator):
-    """Each crop's covariance, as a tangent vector at the Karcher mean `reference_` of the fitted crops."""
+class RegionCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEstimator):
+    """Each crop's covariance, as a tangent vector at the Karcher mean `reference_` of the fitted crops.
+
+    >>> RegionCovariance().fit_transform(np.random.default_rng(0).random((5, 16, 16, 3))).shape
+    (5, 36)
+    """
 
     def __init__(self, *, features: str = "isotropic") -> None:
         self.features = features
 
     def fit(self, X: Crops, y: object = None) -> Self:
         self.reference_ = spd.karcher_mean(self._matrices(X))
+        self._n_features_out = len(self.reference_) * (len(self.reference_) + 1) // 2
         return self
 
     def transform(self, X: Crops) -> np.ndarray:
@@ -103,6 +134,7 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
 
     An object fills its crop. The other crops are background, and are searched for hard negatives.
     `options` holds any further options of `covcascade.train`. `detector_` also finds objects in images.
+    `random_state` and `n_jobs` mean what they do in scikit-learn, so by default it trains on one thread.
     """
 
     def __init__(
@@ -112,7 +144,7 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
         descriptor: str = "covariance",
         color: str | None = None,
         stages: int | None = None,
-        random_state: int = 0,
+        random_state: int | np.random.RandomState | None = 0,
         n_jobs: int | None = None,
         options: dict[str, Any] | None = None,
     ) -> None:
@@ -145,8 +177,8 @@ class CascadeClassifier(ClassifierMixin, BaseEstimator):
             descriptor=self.descriptor,
             color=self.color,
             stages=self.stages,
-            seed=self.random_state,
-            jobs=self.n_jobs,
+            seed=_seed(self.random_state),
+            jobs=effective_n_jobs(self.n_jobs),
         )
         self.classes_ = classes
         return self

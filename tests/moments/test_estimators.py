@@ -4,6 +4,7 @@ import pickle
 import re
 from pathlib import Path
 
+import joblib
 import numpy as np
 import pytest
 from sklearn.base import clone
@@ -44,6 +45,29 @@ def test_transformers_take_a_stack_and_give_the_functions_values():
     assert vectors.shape == (5, 14 + 45)
     assert np.array_equal(vectors[3, :14], covcascade.radial_moments(stack[3])[0])
     assert np.abs(vectors[:, 14:].mean(axis=0)).max() < 1e-2
+
+
+@pytest.mark.parametrize("transformer", [RegionMoments(), RegionMoments("cm"), RegionCovariance()], ids=repr)
+@pytest.mark.parametrize("shape", [(4, 12, 14), (4, 12, 14, 3)])
+def test_a_pipeline_takes_set_output_and_names_its_columns(transformer, shape):
+    pipeline = make_pipeline(clone(transformer), StandardScaler()).set_output(transform="default")
+    vectors = pipeline.fit_transform(np.random.default_rng(0).random(shape))
+    assert len(set(pipeline.get_feature_names_out())) == vectors.shape[1]
+
+
+def test_random_state_and_n_jobs_mean_what_they_do_in_scikit_learn(crops, monkeypatch):
+    monkeypatch.setattr(covcascade.api, "train", lambda _, seed, jobs, **options: (seed, jobs))
+
+    def given_to_train(**parameters):
+        return CascadeClassifier(**parameters).fit(*crops).detector_
+
+    assert given_to_train(random_state=7) == (7, 1)
+    assert given_to_train(n_jobs=-2)[1] == max(joblib.cpu_count() - 1, 1)
+    with joblib.parallel_config(n_jobs=3):
+        assert given_to_train(random_state=None)[1] == 3
+    state = np.random.RandomState(1)
+    first, second = given_to_train(random_state=state), given_to_train(random_state=state)
+    assert second != first == given_to_train(random_state=np.random.RandomState(1))
 
 
 def test_a_grid_search_reaches_the_order(crops):
