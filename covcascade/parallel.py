@@ -50,6 +50,12 @@ def ordered_map(
         _idle_pools[threads] = pool
 
 
+def stop_idle_threads() -> None:
+    """End the threads that are kept for the next map, as a process must before it forks."""
+    while _idle_pools:
+        _idle_pools.popitem()[1].shutdown()
+
+
 def map_on(
     pool: Executor, function: Callable[[Item], Result], items: Iterable[Item], ahead: int
 ) -> Generator[Result, None, None]:

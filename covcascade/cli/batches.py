@@ -4,13 +4,19 @@ import io
 import itertools
 import sys
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
+from functools import lru_cache
 from pathlib import Path
 
 import typer
 
 from covcascade.applications.batch import Batch
 from covcascade.cli.terminal import counted, noting_compilation, progress_bar, say
+from covcascade.errors import InputError
+from covcascade.io.images import frame_count
+from covcascade.io.inputs import Source
 from covcascade.io.results import ImageResult, check_output
+from covcascade.io.video import estimated_frame_count
 
 Writer = Callable[[Iterable[ImageResult]], None]
 
@@ -30,18 +36,36 @@ def run_batch(batch: Batch, output: Path | None, write: Writer) -> None:
 
             def watched() -> Iterator[ImageResult]:
                 for result in results:
-                    frame = "" if result.frame is None else f", frame {result.frame:,}"
-                    update(batch.started - (result.frame is not None), f"{frame}, {batch.objects:,} objects")
+                    done, frame = _place(batch, result)
+                    update(done, f"{frame}, {counted(batch.objects, 'object')}")
                     yield result
 
             stream = watched()
             first = next(stream)  # If nothing can be read, not even a header is written.
             write(itertools.chain([first], stream))
     except KeyboardInterrupt:
-        say("Stopped." if output is None else "Stopped. The same command goes on from here.")
+        say("Stopped. The same command goes on from here." if batch.is_resumable else "Stopped.")
         raise
     recalled = f" ({batch.recalled:,} from the run that was stopped)" if batch.recalled else ""
     say(f"Found {counted(batch.objects, 'object')} in {counted(batch.pictures, 'picture')}{recalled}.")
+
+
+def _place(batch: Batch, result: ImageResult) -> tuple[float, str]:
+    """The files done, with a fraction for a video or stack, and which of its frames this is."""
+    source = batch.inputs.sources[batch.started - 1]
+    if result.frame is None or not source.may_have_frames:
+        return batch.started, ""
+    number, count = result.frame + 1, _frame_count(source) or 0
+    if number > count:  # A video's header may not tell, or be wrong.
+        return batch.started - 1, f", frame {number:,}"
+    return batch.started - 1 + number / count, f", frame {number:,} of {count:,}"
+
+
+@lru_cache(maxsize=1)
+def _frame_count(source: Source) -> int | None:
+    with suppress(InputError):
+        return estimated_frame_count(source.path) if source.is_video else frame_count(source.path)
+    return None
 
 
 def run_into_folder(batch: Batch, folder: Path, files: Sequence[str], write: Writer) -> None:

@@ -17,12 +17,14 @@ def detect(
             "--output",
             "-o",
             metavar="OUT",
-            help="A .json or .csv file, or a folder with --format. By default, CSV on standard output.",
+            help="A .json, .csv or .geojson file, or a folder with --format. By default, CSV is printed.",
         ),
     ] = None,
     format: Annotated[
         str | None,
-        typer.Option(metavar="NAME", help="coco or csv (a file); yolo, labelme or imagej (a folder)."),
+        typer.Option(
+            metavar="NAME", help="coco or csv (a file); yolo, labelme, imagej, masks or geojson (a folder)."
+        ),
     ] = None,
     min_score: options.MinScore = None,
     min_size: options.MinSize = None,
@@ -37,15 +39,18 @@ def detect(
     from covcascade.applications.batch import Batch
     from covcascade.applications.search import Search
     from covcascade.cli.batches import exit_if_failed, run_batch
+    from covcascade.io.overwrite import locked
     from covcascade.io.results import check_output, write_results
     from covcascade.io.results.formats import result_format
     from covcascade.models import load
 
     format = result_format(output, format)
-    search = Search(load(model), min_score, min_size, max_size)
-    batch = Batch(search, inputs, draw, jobs, scheduler)
-    check_output(output, {model, *batch.inputs.protected}, format)
-    run_batch(
-        batch, output, lambda results: write_results(output, results, format, batch.inputs.category_ids)
-    )
+    with locked(output):
+        detector = load(model)
+        batch = Batch(Search(detector, min_score, min_size, max_size), inputs, draw, jobs, scheduler)
+        given = batch.inputs
+        pictures = [source.path for source in given.sources]
+        protected = {Path(model), *given.protected}
+        check_output(output, protected, format, pictures=pictures, class_names=detector.class_names)
+        run_batch(batch, output, lambda results: write_results(output, results, format, given.category_ids))
     exit_if_failed(batch)

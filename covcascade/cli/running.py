@@ -3,6 +3,7 @@
 import atexit
 import gc
 import io
+import logging
 import signal
 import sys
 from collections.abc import Callable
@@ -24,6 +25,8 @@ def run_app(app: typer.Typer, name: str | None = None) -> None:
     # Numba makes a great many lasting objects, which the collector would search again and again.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    # A failure is one line, without what the decoders and Dask log about it.
+    logging.getLogger().addHandler(logging.NullHandler())
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 
-_LOG_SECONDS = 10.0
+_DRAW_SECONDS, _LOG_SECONDS = 0.1, 10.0
 
 
 def say(line: str) -> None:
@@ -35,7 +35,7 @@ def noting_compilation() -> AbstractContextManager[object]:
 
 
 @contextmanager
-def progress_bar(noun: str, total: int, hidden: bool = False) -> Iterator[Callable[[int, str], None]]:
+def progress_bar(noun: str, total: int, hidden: bool = False) -> Iterator[Callable[[float, str], None]]:
     """Yield a function that takes the number done and a remark. A log file gets a line now and then."""
     from rich import progress
     from rich.console import Console
@@ -45,19 +45,24 @@ def progress_bar(noun: str, total: int, hidden: bool = False) -> Iterator[Callab
         progress.TextColumn("{task.description}", markup=False),
         progress.TimeRemainingColumn(),
         console=Console(stderr=True),
+        auto_refresh=False,  # That would take a thread, and a batch forks only where there is no other.
         transient=True,
         redirect_stdout=False,
         disable=hidden or not sys.stderr.isatty(),
     )
-    task, logged = bar.add_task("", total=total), time.monotonic()
+    task = bar.add_task(f"0 of {total:,} {noun}", total=total)
+    pause = _LOG_SECONDS if bar.disable else _DRAW_SECONDS
+    due = time.monotonic() + (pause if bar.disable else 0)
 
-    def update(done: int, remark: str) -> None:
-        nonlocal logged
-        line = f"{done:,} of {total:,} {noun}{remark}"
-        bar.update(task, completed=done, description=line)
-        if bar.disable and not hidden and time.monotonic() - logged > _LOG_SECONDS:
-            logged = time.monotonic()
+    def update(done: float, remark: str) -> None:
+        nonlocal due
+        if hidden or time.monotonic() < due:
+            return
+        due, line = time.monotonic() + pause, f"{int(done):,} of {total:,} {noun}{remark}"
+        if bar.disable:
             say(line)
+        else:
+            bar.update(task, completed=done, description=line, refresh=True)
 
     with nullcontext() if bar.disable else bar:  # Older Rich prints an empty line even so.
         yield update

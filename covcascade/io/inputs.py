@@ -11,13 +11,17 @@ from covcascade.errors import InputError
 from covcascade.io.files import (
     IMAGE_SUFFIXES,
     LABEL_SUFFIXES,
+    PLAIN_IMAGE_SUFFIXES,
     VIDEO_SUFFIXES,
     distinct_names,
     list_files,
     suffix_of,
 )
 from covcascade.io.images import numbered_frames
+from covcascade.io.ledger import list_user_files
 from covcascade.io.video import read_video
+
+_SINGLE_PICTURE_SUFFIXES = PLAIN_IMAGE_SUFFIXES - {".tif", ".tiff"}
 
 
 @dataclass(frozen=True)
@@ -35,6 +39,11 @@ class Source:
     @property
     def is_video(self) -> bool:
         return self.load is None and suffix_of(self.path) in VIDEO_SUFFIXES
+
+    @property
+    def may_have_frames(self) -> bool:
+        """Whether its name allows it to be a video or a stack."""
+        return self.load is None and suffix_of(self.path) not in _SINGLE_PICTURE_SUFFIXES
 
     def frames(self) -> Iterator[tuple[int | None, np.ndarray]]:
         """Each picture with its index from 0, or with None if the file is a single picture."""
@@ -59,6 +68,9 @@ def collect_inputs(paths: Iterable[str | Path]) -> Inputs:
     """List the sources in images, stacks, videos, folders and label files, each file once.
 
     An image that is missing or damaged fails only when its frames are read, so that a batch can go on.
+
+    >>> [(source.name, source.image_id) for source in collect_inputs(["1/a.png", "2/a.png"]).sources]
+    [('1/a.png', 1), ('2/a.png', 2)]
     """
     given = [Path(path) for path in paths]
     sources: list[Source] = []
@@ -69,7 +81,7 @@ def collect_inputs(paths: Iterable[str | Path]) -> Inputs:
             sources += scenes
             category_ids = ids | category_ids
         else:
-            files = list_files(path, IMAGE_SUFFIXES | VIDEO_SUFFIXES) if path.is_dir() else [path]
+            files = _pictures_in(path) if path.is_dir() else [path]
             if not files:
                 raise InputError(f"{path}: there are no images or videos in this folder")
             sources += [Source("", file, "") for file in files]
@@ -78,6 +90,12 @@ def collect_inputs(paths: Iterable[str | Path]) -> Inputs:
         Path(os.path.realpath(path)) for path in given + [source.path for source in sources]
     )
     return Inputs(sources, category_ids, protected)
+
+
+def _pictures_in(folder: Path) -> list[Path]:
+    """Without earlier runs' overlays and exported copies, unless the folder holds nothing else."""
+    suffixes = IMAGE_SUFFIXES | VIDEO_SUFFIXES
+    return list_user_files(folder, suffixes) or list_files(folder, suffixes)
 
 
 def _labelled_sources(path: Path) -> tuple[list[Source], dict[str, int]]:

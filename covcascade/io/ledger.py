@@ -16,7 +16,7 @@ from urllib.parse import quote, unquote_to_bytes
 from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, list_files, suffix_of
 
 LEDGER_NAME = ".covcascade-written"
-ALONE = -1
+ALONE, NO_ORIGIN = -1, "-"
 
 
 class Entry(NamedTuple):
@@ -24,7 +24,7 @@ class Entry(NamedTuple):
     depth: int
     """How many folders up the top of its export is, or `ALONE` if it is no part of one."""
     origin: str
-    """A word that stands for the input that it was made from."""
+    """For an overlay, a word that stands for the input that it shows."""
 
 
 def _fingerprint(content: Path, name: str) -> str:
@@ -33,7 +33,7 @@ def _fingerprint(content: Path, name: str) -> str:
     return digest.hexdigest()[:32]
 
 
-def record(draft: Path, target: Path, depth: int = ALONE, origin: str = "-") -> None:
+def record(draft: Path, target: Path, depth: int = ALONE, origin: str = NO_ORIGIN) -> None:
     """Note that `draft` is about to become `target`."""
     facts = (_fingerprint(draft, target.name), draft.stat().st_size, depth, origin)
     with target.with_name(LEDGER_NAME).open("a", encoding="ascii") as ledger:
@@ -73,6 +73,11 @@ def is_unedited(path: Path) -> bool:
     return fingerprint in seen
 
 
+def _is_overlay(picture: Path, entry: Entry) -> bool:
+    """Nobody corrects an overlay, so another picture by its name is the user's."""
+    return entry.origin != NO_ORIGIN and picture.is_file() and picture.stat().st_size == entry.size
+
+
 def _with_outputs(
     folder: Path, suffixes: Collection[str], strict: bool
 ) -> Iterator[tuple[Path, Path | None]]:
@@ -83,10 +88,8 @@ def _with_outputs(
         if entry is None:
             yield path, None
         elif entry.depth == ALONE:
-            # Nobody corrects an overlay, so another picture by its name is the user's.
             is_picture = suffix_of(path) in IMAGE_SUFFIXES or suffix_of(path) in VIDEO_SUFFIXES
-            is_replaced = is_picture and not (path.is_file() and path.stat().st_size == entry.size)
-            yield path, None if is_replaced else path
+            yield path, path if not is_picture or _is_overlay(path, entry) else None
         else:
             is_below = 0 <= entry.depth < len(path.parts) - len(folder.parts) - 1
             yield path, path.parents[entry.depth] if is_below else None

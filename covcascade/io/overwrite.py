@@ -14,8 +14,7 @@ from covcascade.errors import InputError
 from covcascade.io import ledger
 from covcascade.io.files import IMAGE_SUFFIXES, LABEL_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 
-_OTHER_USER_SUFFIXES = {".gif", ".jp2", ".heic", ".avif", ".czi", ".nd2", ".lif", ".dm3", ".dm4", ".dcm"}
-_USER_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | LABEL_SUFFIXES | _OTHER_USER_SUFFIXES | {".names", ".xlsx"}
+_USER_SUFFIXES = IMAGE_SUFFIXES | VIDEO_SUFFIXES | LABEL_SUFFIXES | {".names", ".xlsx"}
 _locks_held: set[tuple[int, Path]] = set()
 """Each with its thread."""
 
@@ -83,7 +82,7 @@ def check_writable(
 
 
 @contextmanager
-def writing(path: str | Path, origin: str = "-") -> Iterator[Path]:
+def writing(path: str | Path, origin: str = ledger.NO_ORIGIN) -> Iterator[Path]:
     """`atomic.replacing` that spares users' files, and lets a later run replace this one if unedited."""
     with replacing(path) as draft:
         check_replaceable(path)

@@ -68,9 +68,13 @@ def write_table(path: str | Path | None, header: Sequence[str], rows: Iterable[S
     name,count,size
     '=A1,3,
     """
-    quoted = lru_cache(maxsize=256)(text_cell)  # Names repeat from row to row.
     with table_file(path) as file:
-        for row in chain([header], rows):
-            # Before Python 3.13, csv.writer leaves a carriage return unquoted.
-            cells = [quoted(c) if isinstance(c, str) else "" if c is None else str(c) for c in row]
-            file.write(",".join(cells) + "\n")
+        write_rows(file, header, rows)
+
+
+def write_rows(file: TextIO, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """As `write_table`, to an open file. Before Python 3.13, `csv` would leave a carriage return unquoted."""
+    quoted = lru_cache(maxsize=256)(text_cell)  # Names repeat from row to row.
+    for row in chain([header], rows):
+        cells = [quoted(cell) if isinstance(cell, str) else "" if cell is None else str(cell) for cell in row]
+        file.write(",".join(cells) + "\n")

@@ -1,5 +1,10 @@
 import itertools
 import json
+import shutil
+import sqlite3
+from contextlib import ExitStack, closing
+from dataclasses import asdict, replace
+from functools import partial
 
 import bright_boxes
 import numpy as np
@@ -7,11 +12,15 @@ import pytest
 import tifffile
 from bright_boxes import BrightBoxes, row_of
 from PIL import Image
+from scipy import ndimage
 
+import covcascade
+from covcascade import synthetic
 from covcascade.applications.batch import Batch
 from covcascade.applications.batch.journal import journal_path
 from covcascade.applications.search import Search
 from covcascade.errors import InputError
+from covcascade.geometry.outlines import Outlines
 from covcascade.io.video import read_video, video_writer
 
 SEARCH = Search(BrightBoxes())
@@ -64,10 +73,11 @@ def test_bad_inputs_are_named_and_the_rest_finish(folder):
     (folder / "2.png").write_bytes((folder / "2.png").read_bytes()[:60])
     (folder / "9.tif").write_bytes(b"")
     (folder / "9.mp4").write_bytes(b"not a video")
+    (folder / "9.dm4").write_bytes(b"a picture in a format that is not read")
     batch = Batch(SEARCH, [folder])
     assert counts(batch) == [0, 1, 3, 4, 5]
     assert [failure.split(": ")[0] for failure in batch.failures] == [
-        str(folder / name) for name in ("2.png", "9.mp4", "9.tif")
+        str(folder / name) for name in ("2.png", "9.dm4", "9.mp4", "9.tif")
     ]
 
 
@@ -131,3 +141,105 @@ def test_overlays_stay_in_their_folder_whatever_the_labels_call_an_image(folder,
     labels.write_text(json.dumps({"images": images, "annotations": [], "categories": []}))
     assert counts(Batch(SEARCH, [labels], overlays=tmp_path / "drawn")) == [1]
     assert [path.name for path in (tmp_path / "drawn").rglob("*.png")] == ["1.png"]
+
+
+def drawn_counts(folder):
+    """The squares that each overlay shows, by its name."""
+    files = (path for path in folder.rglob("*.png") if path.is_file())
+    return {path.name: ndimage.label(np.array(Image.open(path))[24].max(axis=1) > 0)[1] for path in files}
+
+
+def test_no_two_pictures_share_an_overlay(tmp_path):
+    (folder := tmp_path / "in").mkdir()
+    for count, name in enumerate(["a.bmp", "a.bmp.png", "A.bmp.png", "s.tif-0001.png"]):
+        Image.fromarray(row_of(count)).save(folder / name)
+    tifffile.imwrite(folder / "s.tif", np.stack([row_of(4), row_of(5)]), photometric="minisblack")
+    for _ in range(2):
+        counts(Batch(SEARCH, [folder], overlays=tmp_path / "drawn"))
+        drawn = drawn_counts(tmp_path / "drawn")
+        assert sorted(drawn.values()) == list(range(6)) and len(set(map(str.lower, drawn))) == 6
+
+
+def test_a_later_run_keeps_the_overlay_of_another_picture_of_the_same_name(tmp_path):
+    for day, count in (("monday", 1), ("tuesday", 2), ("monday", 3)):
+        (tmp_path / day).mkdir(exist_ok=True)
+        Image.fromarray(row_of(count)).save(tmp_path / day / "a.png")
+        counts(Batch(SEARCH, [tmp_path / day], overlays=tmp_path / "drawn"))
+    assert drawn_counts(tmp_path / "drawn") == {"a.png": 3, "a_2.png": 2}
+
+
+def test_a_later_run_keeps_the_overlay_of_another_video_of_the_same_name(clip, tmp_path):
+    (tmp_path / "later").mkdir()
+    for source in (clip, shutil.copy(clip, tmp_path / "later"), clip):
+        counts(Batch(SEARCH, [source], overlays=tmp_path / "drawn"))
+    assert sorted(path.name for path in (tmp_path / "drawn").glob("*.mp4")) == ["clip.mp4", "clip_2.mp4"]
+
+
+@pytest.mark.xfail(reason="needs Search.key")
+def test_a_real_model_that_has_been_used_goes_on_in_the_same_process(tmp_path):
+    (folder := tmp_path / "images").mkdir()
+    for scene in synthetic.micrographs(4, shape=(96, 128)).scenes:
+        Image.fromarray(scene.load()).save(folder / scene.name)
+    search, output = Search(covcascade.load("round")), tmp_path / "out.csv"
+    stop_after(3, Batch(search, [folder]), output)
+    batch = Batch(search, [folder])
+    assert counts(batch, output) == counts(Batch(search, [folder])) and batch.objects
+    assert batch.recalled == 3
+
+
+class WholeTables(Search):
+    def find(self, image, jobs=None):
+        found = super().find(image, jobs)
+        rows = np.arange(len(found))
+        return replace(
+            found,
+            scores=found.scores.astype(np.float32),
+            class_names=("\udcff",),
+            outlines=Outlines.of(np.arange(6 * row) / 7 for row in rows),
+            points=np.where(rows[:, None] % 2, found.boxes[:, :2], np.nan),
+            columns={"row": rows, "cut": rows > 1},
+            metadata={"unit": "µm"},
+        )
+
+
+def test_the_journal_keeps_the_whole_table(folder, tmp_path):
+    search, output, runs = WholeTables(BrightBoxes()), tmp_path / "out.csv", []
+    for _ in range(2):
+        batch = Batch(search, [folder])
+        with pytest.raises(KeyboardInterrupt), batch.running(output) as results:
+            runs.append([result.detections for result in results])
+            raise KeyboardInterrupt
+    assert batch.recalled == 6
+    for found, recalled in zip(*runs, strict=True):
+        assert repr(found) == repr(recalled)
+        np.testing.assert_equal(asdict(found), asdict(recalled))
+
+
+@pytest.mark.parametrize("trouble", ["folder", "locked", "full"])
+def test_a_journal_that_cannot_be_kept_does_not_stop_the_batch(folder, tmp_path, monkeypatch, trouble):
+    output = tmp_path / "out.csv"
+
+    class Full(sqlite3.Connection):
+        def commit(self):
+            raise sqlite3.OperationalError("database or disk is full")
+
+    with ExitStack() as stack:
+        if trouble == "folder":
+            journal_path(output).mkdir()
+        elif trouble == "locked":
+            stack.enter_context(closing(sqlite3.connect(journal_path(output)))).execute("BEGIN EXCLUSIVE")
+        else:
+            monkeypatch.setattr(sqlite3, "connect", partial(sqlite3.connect, factory=Full))
+        batch = Batch(SEARCH, [folder])
+        assert counts(batch, output) == list(range(6))
+    assert not batch.is_resumable
+
+
+def test_lack_of_memory_is_named_as_that_and_the_rest_finish(folder):
+    class Hungry(Search):
+        def find(self, image, jobs=None):
+            return super().find(image if image.any() else np.empty(2**60, np.uint8), jobs)
+
+    batch = Batch(Hungry(BrightBoxes()), [folder])
+    assert counts(batch) == [1, 2, 3, 4, 5]
+    assert ["0.png: there is not enough memory" in failure for failure in batch.failures] == [True]

@@ -3,6 +3,7 @@
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -24,20 +25,30 @@ def scheduler():
 
 
 @pytest.fixture
-def workers(scheduler, tmp_path_factory):
-    command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
-    command += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
-    command += ["--nthreads", "1", "--no-nanny"]
-    elsewhere = tmp_path_factory.mktemp("workers")
-    processes = [subprocess.Popen(command, cwd=elsewhere) for _ in range(2)]
-    try:
+def start_worker(scheduler, tmp_path_factory):
+    processes = []
+
+    def start(package=None):
+        """`package` is the source of a module that the worker finds in place of covcascade."""
+        command = [sys.executable, "-m", "distributed.cli.dask_worker", scheduler.scheduler_address]
+        command += ["--host", "127.0.0.1", "--dashboard-address", "127.0.0.1:0", "--no-dashboard"]
+        elsewhere = tmp_path_factory.mktemp("worker")
+        if package:
+            (elsewhere / "covcascade.py").write_text(package)
+        processes.append(subprocess.Popen([*command, "--nthreads", "1", "--no-nanny"], cwd=elsewhere))
         with distributed.Client(scheduler, set_as_default=False) as client:
-            client.wait_for_workers(2, timeout=120)
-        yield processes
-    finally:
-        for process in processes:
-            process.kill()
-            process.wait()
+            client.wait_for_workers(len(processes), timeout=120)
+        return processes[-1]
+
+    yield start
+    for process in processes:
+        process.kill()
+        process.wait()
+
+
+@pytest.fixture
+def workers(start_worker):
+    return [start_worker(), start_worker()]
 
 
 def test_results_equal_the_local_runs_also_when_a_worker_is_killed(
@@ -67,15 +78,43 @@ def test_results_equal_the_local_runs_also_when_a_worker_is_killed(
 
 
 def test_a_scheduler_with_no_workers_is_reported(scheduler, monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 1)
+    monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 1)
     with pytest.raises(InputError, match="no workers"):
         list(cluster.map_tasks(abs, [1], scheduler=scheduler.scheduler_address))
 
 
 def test_a_scheduler_that_does_not_answer_is_reported(monkeypatch):
-    monkeypatch.setattr(cluster, "_CONNECT_SECONDS", 0.2)
+    monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 0.2)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"
         with pytest.raises(InputError, match="cannot reach"):
             list(cluster.map_tasks(abs, [1], scheduler=address))
+
+
+@pytest.mark.parametrize(
+    ("package", "message"),
+    [("__version__ = '0.0.1'", "has covcascade 0.0.1"), ("raise ImportError", "cannot import covcascade")],
+)
+def test_a_worker_without_this_version_is_reported(scheduler, start_worker, package, message):
+    start_worker(package)
+    with pytest.raises(InputError, match=f"the worker at .* {message}"):
+        list(cluster.map_tasks(abs, [1], scheduler=scheduler.scheduler_address))
+
+
+def test_a_scheduler_without_this_version_is_reported(scheduler, monkeypatch):
+    monkeypatch.setattr(cluster, "__version__", "99")
+    with pytest.raises(InputError, match=r"the scheduler has covcascade .*install version 99"):
+        list(cluster.map_tasks(abs, [1], scheduler=scheduler.scheduler_address))
+
+
+@pytest.mark.parametrize("in_order", [True, False])
+def test_the_loss_of_the_last_worker_is_reported(scheduler, start_worker, monkeypatch, in_order):
+    monkeypatch.setattr(cluster, "_POLL_SECONDS", 0.1)
+    worker = start_worker()
+    results = cluster.map_tasks(time.sleep, [0, *[0.2] * 200], None, scheduler.scheduler_address, in_order)
+    next(results)
+    worker.kill()
+    monkeypatch.setattr(cluster, "_PATIENCE_SECONDS", 0.3)
+    with pytest.raises(InputError, match="no workers left"):
+        list(results)

@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+import threading
 
 import pytest
 from bright_boxes import BrightBoxes, row_of
@@ -13,16 +14,19 @@ from covcascade.applications.batch import Batch, workers
 from covcascade.applications.batch.workers import CAN_FORK, map_brief_tasks
 from covcascade.applications.search import Search
 from covcascade.errors import InputError
+from covcascade.parallel import stop_idle_threads
 
 pytestmark = [
     pytest.mark.skipif(not CAN_FORK, reason="only Linux forks"),
-    pytest.mark.filterwarnings("ignore:.*multi-threaded"),
 ]
 
 
 @pytest.fixture(autouse=True)
 def every_task_is_brief(monkeypatch):
     monkeypatch.setattr(workers, "_BRIEF_SECONDS", 1e9)
+    stop_idle_threads()
+    others, count = threading.active_count() - 1, threading.active_count  # Earlier tests may leave some.
+    monkeypatch.setattr(threading, "active_count", lambda: count() - others)
 
 
 def test_brief_tasks_move_to_processes_and_keep_their_order():
@@ -36,6 +40,31 @@ def test_brief_tasks_move_to_processes_and_keep_their_order():
 def test_long_tasks_stay_on_threads(monkeypatch):
     monkeypatch.setattr(workers, "_BRIEF_SECONDS", -1)
     assert set(map_brief_tasks(lambda _: os.getpid(), range(30), 2)) == {os.getpid()}
+
+
+def test_only_tasks_that_are_work_are_timed():
+    places = list(map_brief_tasks(lambda _: os.getpid(), range(99), 2, lambda n: n >= 50))
+    assert set(places[:58]) == {os.getpid()} and os.getpid() not in places[58:]
+
+
+def test_nothing_forks_while_another_thread_runs():
+    (other := threading.Timer(60, int)).start()
+    try:
+        assert set(map_brief_tasks(lambda _: os.getpid(), range(30), 2)) == {os.getpid()}
+    finally:
+        other.cancel()
+        other.join()
+
+
+def test_the_command_forks_with_no_other_thread_even_under_a_progress_bar(tmp_path):
+    for number in range(70):
+        Image.fromarray(row_of(1)).save(tmp_path / f"{number}.png")
+    program = """import os, sys, threading, covcascade.cli, covcascade.applications.batch.workers as workers
+workers._BRIEF_SECONDS, sys.stderr.isatty = 1e9, lambda: True
+os.register_at_fork(before=lambda: print(threading.active_count(), flush=True))
+covcascade.cli.main()"""
+    command = [sys.executable, "-c", program, "detect", "round", ".", "-o", "out.csv", "--jobs", "2"]
+    assert subprocess.run(command, cwd=tmp_path, capture_output=True, check=True).stdout.split() == [b"1"] * 2
 
 
 def test_a_killed_worker_is_reported():

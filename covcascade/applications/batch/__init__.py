@@ -13,16 +13,14 @@ import numpy as np
 from covcascade import __version__
 from covcascade.applications.batch.cluster import map_tasks
 from covcascade.applications.batch.journal import Journal, open_journal
-from covcascade.applications.batch.overlays import VideoOverlays, overlay_path, prepare_overlays
+from covcascade.applications.batch.overlays import Overlay, VideoOverlays, plan_overlays, without_overlays
 from covcascade.applications.batch.workers import CAN_FORK, map_brief_tasks
 from covcascade.applications.search import Search
 from covcascade.atomic import is_stream
-from covcascade.drawing import save_picture
 from covcascade.errors import InputError
-from covcascade.io.files import suffix_of
 from covcascade.io.images import frame_count
 from covcascade.io.inputs import Source, collect_inputs
-from covcascade.io.overwrite import writing
+from covcascade.io.overwrite import locked
 from covcascade.io.results import ImageResult
 
 _MANY = 64
@@ -36,11 +34,12 @@ class _Task:
     source: Source
     frame: int | None
     key: bytes = b""
-    overlay: Path | None = None
+    overlay: Overlay | None = None
     pixels: np.ndarray | None = None
     """Going out, a frame that was decoded in sequence. Coming back, an annotated video frame."""
     result: ImageResult | None = None
     failure: str | None = None
+    is_recalled: bool = False
 
 
 class Batch:
@@ -48,6 +47,13 @@ class Batch:
 
     `overlays` is a folder for annotated copies. With a Dask `scheduler`, its workers must see the
     inputs and that folder at the same paths as this process.
+
+    >>> from skimage import data
+    >>> from covcascade import load
+    >>> batch = Batch(Search(load("round")), [Path(data.data_dir, "coins.png")])
+    >>> with batch.running() as results:
+    ...     [(result.name, result.width, len(result.detections) > 20) for result in results]
+    [('coins.png', 384, True)]
     """
 
     def __init__(
@@ -62,12 +68,19 @@ class Batch:
             paths, overlays = map(os.path.abspath, paths), overlays and overlays.absolute()
         self.inputs = collect_inputs(paths)
         if overlays:
-            self.inputs = prepare_overlays(overlays, self.inputs)
+            self.inputs = without_overlays(self.inputs, overlays)
+        self._overlays = plan_overlays(self.inputs.sources, overlays) if overlays else []
         self.failures: list[str] = []
         """A line for each input that could not be searched to its end."""
         self.started = self.pictures = self.objects = self.recalled = 0
         """Inputs begun, pictures finished, objects found, and pictures taken from the journal."""
-        self._search, self._overlays, self._jobs, self._scheduler = search, overlays, jobs, scheduler
+        self._search, self._jobs, self._scheduler = search, jobs, scheduler
+        self._journal: Journal | None = None
+
+    @property
+    def is_resumable(self) -> bool:
+        """Whether a journal holds results for a later run to go on from."""
+        return self._journal is not None and self._journal.has_results
 
     @contextmanager
     def running(
@@ -79,13 +92,15 @@ class Batch:
         """Yield the results, in order. Write them to `output` inside the block.
 
         A journal beside `output` outlives a block that is stopped, and the next run goes on from it.
-        With `may_fork`, many small images are searched in forked processes, where the system has them.
+        Meanwhile, other runs to that output are refused. With `may_fork`, many small images are searched
+        in forked processes, on Linux and if the program has no other thread.
         """
         with ExitStack() as stack:
             journal = None
             if output is not None and not is_stream(output):
-                settings = pickle.dumps((__version__, self._search, str(self._overlays)))
-                journal = stack.enter_context(open_journal(output, settings))
+                settings = pickle.dumps((__version__, self._search))
+                stack.enter_context(locked(output))
+                journal = self._journal = stack.enter_context(open_journal(output, settings))
             results = self._results(journal, on_failure, may_fork and CAN_FORK)
             stack.callback(results.close)
             yield results
@@ -101,9 +116,11 @@ class Batch:
             may_fork
             and not self._scheduler
             and len(sources) >= _MANY
-            and not any(map(_may_have_frames, sources))
+            and not any(source.may_have_frames for source in sources)
         ):
-            tasks = map_brief_tasks(finish, self._tasks(journal), self._jobs)
+            tasks = map_brief_tasks(
+                finish, self._tasks(journal), self._jobs, lambda task: not task.is_recalled
+            )
         else:
             tasks = map_tasks(finish, self._tasks(journal), self._jobs, self._scheduler)
         with closing(tasks), VideoOverlays() as videos:
@@ -112,7 +129,7 @@ class Batch:
                 if task.result is None:
                     self._fail(str(task.failure), on_failure)
                     continue
-                if journal:
+                if journal and not task.is_recalled:
                     journal.record(task.key, task.result)
                 if task.overlay and task.pixels is not None:
                     videos.append(task.overlay, task.source, task.pixels)
@@ -135,27 +152,25 @@ class Batch:
             try:
                 # A single picture is read by the worker that searches it.
                 for frame, pixels in source.frames() if _has_frames(source) else [(source.frame, None)]:
-                    overlay = self._overlays and overlay_path(self._overlays, source, frame)
+                    overlay = self._overlays[number] if self._overlays else None
+                    if overlay and frame is not None and source.frame is None and not source.is_video:
+                        overlay = overlay.of_frame(frame)
                     task = _Task(number, source, frame, overlay=overlay, pixels=pixels)
                     yield self._recall(task, journal) if journal else task
             except InputError as error:
                 yield _Task(number, source, None, failure=str(error))
 
     def _recall(self, task: _Task, journal: Journal) -> _Task:
-        key = journal.key(task.source, task.frame)
+        key = journal.key(task.source, task.frame, task.overlay and task.overlay.path)
         result = journal.recall(key, task.source, task.frame)
         self.recalled += result is not None
-        if result and (task.overlay is None or (task.overlay.exists() and not task.source.is_video)):
+        if result and (task.overlay is None or (task.overlay.path.exists() and not task.source.is_video)):
             task = replace(task, overlay=None, pixels=None)
-        return replace(task, key=key, result=result)
-
-
-def _may_have_frames(source: Source) -> bool:
-    return source.is_video or (source.load is None and suffix_of(source.path) in (".tif", ".tiff"))
+        return replace(task, key=key, result=result, is_recalled=result is not None)
 
 
 def _has_frames(source: Source) -> bool:
-    return _may_have_frames(source) and (source.is_video or frame_count(source.path) > 1)
+    return source.may_have_frames and (source.is_video or frame_count(source.path) > 1)
 
 
 def _finish(search: Search, jobs: int | None, task: _Task) -> _Task:
@@ -166,15 +181,16 @@ def _finish(search: Search, jobs: int | None, task: _Task) -> _Task:
     try:
         image = next(source.frames())[1] if task.pixels is None else task.pixels
         found = task.result.detections if task.result else search.find(image, jobs)
+        picture = search.draw(image, found) if task.overlay else None
     except InputError as error:
         named = str(error) if source.path.name in str(error) else f"{source.path}: {error}"
         return replace(task, pixels=None, result=None, failure=named)
-    picture = None
-    if task.overlay and source.is_video:
-        picture = search.draw(image, found)
-    elif task.overlay:
-        with writing(task.overlay) as draft:
-            save_picture(draft, search.draw(image, found))
+    except MemoryError:
+        failure = f"{source.path}: there is not enough memory to search it; try fewer --jobs"
+        return replace(task, pixels=None, result=None, failure=failure)
+    if task.overlay and picture is not None and not source.is_video:
+        task.overlay.save(picture)
+        picture = None
     height, width = image.shape[:2]
     result = ImageResult(source.name, source.path, source.image_id, task.frame, height, width, found)
     return replace(task, pixels=picture, result=result)

@@ -3,17 +3,18 @@
 import multiprocessing
 import os
 import signal
+import statistics
 import sys
 import threading
 import time
-from collections.abc import Callable, Generator, Iterable
+from collections.abc import Callable, Generator, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
 from contextlib import closing
 from itertools import islice
 from typing import Any, TypeVar
 
 from covcascade.errors import InputError
-from covcascade.parallel import map_on, ordered_map, thread_count
+from covcascade.parallel import map_on, ordered_map, stop_idle_threads, thread_count
 
 Item = TypeVar("Item")
 Result = TypeVar("Result")
@@ -26,19 +27,35 @@ _inherited: list[Callable[[Any], Any]] = []
 
 
 def map_brief_tasks(
-    function: Callable[[Item], Result], items: Iterable[Item], jobs: int | None
+    function: Callable[[Item], Result],
+    items: Iterable[Item],
+    jobs: int | None,
+    is_work: Callable[[Item], bool] = lambda _: True,
 ) -> Generator[Result, None, None]:
-    """As `ordered_map`. The first items load the kernels, and show whether processes would be faster."""
+    """As `ordered_map`. The first that are work load the kernels, and show if processes would be faster.
+
+    A lock that another thread held would stay locked in a forked process, so with any such thread alive
+    the tasks stay on threads.
+    """
     remaining, seconds, workers = iter(items), [], thread_count(jobs)
+
+    def trial() -> Iterator[Item]:
+        left = _TRIED
+        for item in remaining:
+            yield item
+            if not (left := left - is_work(item)):
+                return
 
     def timed(item: Item) -> Result:
         start = time.thread_time()
         result = function(item)
-        seconds.append(time.thread_time() - start)
+        if is_work(item):
+            seconds.append(time.thread_time() - start)
         return result
 
-    yield from ordered_map(timed, islice(remaining, _TRIED), jobs)
-    if workers == 1 or not seconds or sorted(seconds)[len(seconds) // 2] > _BRIEF_SECONDS:
+    yield from ordered_map(timed, trial(), jobs)
+    is_faster = workers > 1 and len(seconds) == _TRIED and statistics.median(seconds) <= _BRIEF_SECONDS
+    if not (is_faster and _is_only_thread()):
         yield from ordered_map(function, remaining, jobs)
         return
     chunks = iter(lambda: list(islice(remaining, _CHUNK)), [])
@@ -53,12 +70,15 @@ def map_brief_tasks(
         ) from None
 
 
+def _is_only_thread() -> bool:
+    stop_idle_threads()
+    return threading.active_count() == 1
+
+
 def _begin(function: Callable[[Any], Any]) -> None:
     _inherited.append(function)
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The parent stops its workers in good order.
     signal.signal(signal.SIGTERM, signal.SIG_DFL)
-    # The progress bar's thread may have held the old stream's lock at the fork.
-    sys.stderr = os.fdopen(2, "w", errors="backslashreplace", closefd=False)
     threading.Thread(target=_end_with_parent, daemon=True).start()
 
 

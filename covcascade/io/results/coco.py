@@ -1,38 +1,52 @@
 """The COCO results list."""
 
-import json
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
+import msgspec
+
 from covcascade.io.overwrite import writing
-from covcascade.io.results.record import ImagePaths, ImageResult
+from covcascade.io.results.record import DECIMALS, ImagePaths, ImageResult, json_text
 
 
 def write_coco(output: Path, results: Iterable[ImageResult], category_ids: Mapping[str, int]) -> None:
-    with writing(output) as draft, draft.open("w", encoding="utf-8") as file:
-        file.write("[")
-        separator, paths = "\n", ImagePaths(output)
+    with writing(output) as draft, draft.open("wb") as file:
+        file.write(b"[")
+        separator, paths = b"\n", ImagePaths(output)
         for result in results:
-            if entries := _entries(result, paths.of(result), category_ids):
-                file.write(separator + ",\n".join(entries))
-                separator = ",\n"
-        file.write("\n]\n")
+            for entry in _entries(result, paths.of(result), category_ids):
+                file.write(separator + msgspec.json.encode(entry))
+                separator = b",\n"
+        file.write(b"\n]\n")
 
 
-def _entries(result: ImageResult, path: str, category_ids: Mapping[str, int]) -> list[str]:
-    """A JSON object for each detection. What they share is encoded once."""
+def _entries(result: ImageResult, path: str, category_ids: Mapping[str, int]) -> Iterator[dict[str, object]]:
     names = result.detections.class_names
-    picture = {"file_name": path, "image_size": [int(result.width), int(result.height)]}
-    frame = {} if result.frame is None else {"frame": result.frame}
-    heads = [
-        json.dumps({"image_id": result.image_id, "category_id": n})[:-1] for n in _ids_of(names, category_ids)
-    ]
-    tails = [json.dumps({"category_name": name, **picture, **frame})[1:] for name in names]
-    return [
-        f'{heads[index]}, "bbox": {[x0, y0, round(x1 - x0, 3), round(y1 - y0, 3)]}, '
-        f'"score": {score}, {tails[index]}'
-        for (x0, y0, x1, y1), score, index in result.objects()
-    ]
+    ids, texts, image_id = (
+        _ids_of(names, category_ids),
+        list(map(json_text, names)),
+        json_text(result.image_id),
+    )
+    picture: dict[str, object] = {
+        "file_name": json_text(path),
+        "image_size": [int(result.width), int(result.height)],
+    }
+    if result.frame is not None:
+        picture["frame"] = int(result.frame)
+    for (x0, y0, x1, y1), score, index, outline, point in result.rows():
+        entry = {
+            "image_id": image_id,
+            "category_id": ids[index],
+            "bbox": [x0, y0, round(x1 - x0, DECIMALS), round(y1 - y0, DECIMALS)],
+            "score": score,
+            "category_name": texts[index],
+            **picture,
+        }
+        if outline:
+            entry["segmentation"] = [outline]
+        if point:
+            entry["keypoints"] = [*point, 2]  # 2 is COCO's word for "labelled and visible".
+        yield entry
 
 
 def _ids_of(names: tuple[str, ...], category_ids: Mapping[str, int]) -> list[int]:

@@ -1,43 +1,80 @@
 """Exports that a labelling tool opens: a folder of pictures, each with its own label file."""
 
 import filecmp
-import itertools
-import os
 import shutil
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from covcascade.errors import InputError
-from covcascade.io.files import list_files, suffix_of
-from covcascade.io.ledger import record
+from covcascade.io import ledger
+from covcascade.io.files import LABEL_SUFFIXES, list_files, suffix_of
+from covcascade.io.images import is_stored_upright
 from covcascade.io.overwrite import check_replaceable
-from covcascade.io.results.copies import PictureCopier
+from covcascade.io.results.copies import COMMON_SUFFIXES, PictureCopier
+from covcascade.io.results.names import PictureNames
 from covcascade.io.results.record import ImageResult
 
 _DRAFT_PREFIX = ".covcascade-partial-"
+_UNNAMED = ".unnamed"
 
 
 class FolderFormat:
     label_suffix: str
     image_folder = label_folder = "."
+    is_for_photographs = False
+    """Its tools turn a picture as its EXIF orientation says, and know nothing of channels as pages."""
 
-    def check(self) -> None:
-        """Raise InputError if the format cannot be written on this installation."""
+    def check(self, output: Path, pictures: Sequence[Path], class_names: Sequence[str]) -> None:
+        """Raise InputError if it is plain before the search that the export will fail."""
 
-    def write_labels(self, path: Path, result: ImageResult, image_name: str) -> None:
+    def opens(self, picture: Path) -> bool:
+        """Whether the format's tools open this file as it is."""
+        return suffix_of(picture) in COMMON_SUFFIXES
+
+    def adapt(self, copy: Path, draft: Path) -> list[Path]:
+        """The files that stand for a copied picture, with the one that the labels belong to first."""
+        return [copy]
+
+    def write_labels(self, path: Path, result: ImageResult, picture: Path) -> None:
         raise NotImplementedError
 
     def finish(self, draft: Path, output: Path, class_names: tuple[str, ...]) -> None:
         """Add the files that describe the whole set."""
 
 
-def check_folder(output: Path, format: FolderFormat) -> None:
-    """Refuse a folder with labels that a user made or corrected."""
-    format.check()
+def check_folder(
+    output: Path, format: FolderFormat, pictures: Sequence[Path], class_names: Sequence[str]
+) -> None:
+    """Refuse a folder with labels that a user made or corrected, or whose pictures would share labels."""
+    format.check(output, pictures, class_names)
+    if not output.is_dir():
+        return
     if (output / format.label_folder).is_dir():
         for path in list_files(output / format.label_folder, {format.label_suffix}):
             check_replaceable(path)
+    _check_unlabelled(output)
+    names = PictureNames(output / format.image_folder)
+    for picture in pictures:
+        names.place_of(picture)
+
+
+def _check_unlabelled(output: Path) -> None:
+    """An export would pass for the labels that a folder has in any other format."""
+    from covcascade.io.labels import read_labels
+
+    files = ledger.list_user_files(output, LABEL_SUFFIXES, strict=False)
+    written = {folder: ledger.entries(folder) for folder in {path.parent for path in files}}
+    for path in files:
+        if path.name in written[path.parent]:
+            check_replaceable(path)
+    if any(map(ledger.is_unedited, files)) or (not files and ledger.outputs_in(output, LABEL_SUFFIXES)):
+        return
+    try:
+        read_labels(output, check_images=False)
+    except InputError:
+        return
+    raise InputError(f"{output}: it holds labels, which the results would pass for: choose another folder")
 
 
 def write_folder(output: Path, results: Iterable[ImageResult], format: FolderFormat) -> None:
@@ -58,53 +95,49 @@ def write_folder(output: Path, results: Iterable[ImageResult], format: FolderFor
 
 
 def _write_draft(draft: Path, output: Path, results: Iterable[ImageResult], format: FolderFormat) -> None:
-    copier, taken = PictureCopier(), {"classes"}  # YOLO keeps its names in classes.txt.
-    class_names: tuple[str, ...] = ()
+    copier = PictureCopier(format.opens, interleaved=format.is_for_photographs)
+    names, class_names = PictureNames(output / format.image_folder), tuple[str, ...]()
+    (draft / format.image_folder).mkdir(exist_ok=True)
     for result in results:
         if result.path is None:
             raise InputError(f"{result.name}: it has no image file to export with its labels")
         class_names = result.detections.class_names
-        image = _place_within(output / format.image_folder, result.path) if result.frame is None else None
-        if image is None:
-            stem = _free_stem(result, result.path, taken)
-            (draft / format.image_folder).mkdir(exist_ok=True)
-            image = Path(copier.copy(result, result.path, draft / format.image_folder, stem).name)
-        labels = draft / format.label_folder / image.with_suffix(format.label_suffix)
-        if labels.exists():
-            raise InputError(
-                f"{result.path}: another image would share its label file, {labels.name}: rename one"
+        place = names.place_of(result.path) if result.frame is None else None
+        if place and (format.is_for_photographs or is_stored_upright(result.path)):
+            picture = result.path
+        else:
+            files = format.adapt(
+                copier.copy(result, result.path, draft / format.image_folder / _UNNAMED), draft
             )
-        taken.add(image.with_suffix("").as_posix().casefold())
+            stem = names.choose(result, {file: output / file.relative_to(draft) for file in files})
+            picture, *_ = [file.replace(file.with_stem(stem)) for file in files]
+            place = Path(picture.name)
+        labels = draft / format.label_folder / place.with_suffix(format.label_suffix)
         labels.parent.mkdir(parents=True, exist_ok=True)
-        format.write_labels(labels, result, image.name)
+        format.write_labels(labels, result, picture)
     format.finish(draft, output, class_names)
-
-
-def _place_within(folder: Path, image: Path) -> Path | None:
-    """An image that is already in the export's folder needs no copy."""
-    home, folder = Path(os.path.realpath(image.parent)), Path(os.path.realpath(folder))
-    is_image = suffix_of(image) != ".json"
-    return home.relative_to(folder) / image.name if is_image and home.is_relative_to(folder) else None
-
-
-def _free_stem(result: ImageResult, path: Path, taken: set[str]) -> str:
-    frame = "" if result.frame is None else f"_{result.frame:06}"
-    own = path.stem.lstrip(".") + frame
-    stems = itertools.chain(
-        [own, f"{path.parent.name.lstrip('.')}_{own}"], (f"{own}_{n}" for n in itertools.count(2))
-    )
-    return next(stem for stem in stems if stem.casefold() not in taken)
 
 
 def _move_into_place(draft: Path, output: Path) -> None:
     moves = []
     for path in filter(Path.is_file, draft.rglob("*")):
         target = output / path.relative_to(draft)
+        if target.is_dir():
+            raise InputError(f"{target}: it is a folder, not a file")
         if not (target.is_file() and filecmp.cmp(path, target, shallow=False)):
             check_replaceable(target)
             moves.append((path, target))
     for path, target in moves:  # Only this takes disk space, so a full disk stops us before anything moves.
         target.parent.mkdir(parents=True, exist_ok=True)
-        record(path, target, len(path.relative_to(draft).parts) - 1)
-    for path, target in moves:
-        path.replace(target)
+        ledger.record(path, target, depth=len(path.parts) - len(draft.parts) - 1)
+    stop: BaseException | None = None
+    while moves:
+        try:
+            while moves:
+                if moves[-1][0].exists():
+                    moves[-1][0].replace(moves[-1][1])
+                moves.pop()
+        except (KeyboardInterrupt, SystemExit) as error:  # It must wait, or the folder would be half new.
+            stop = error
+    if stop:
+        raise stop

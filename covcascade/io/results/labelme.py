@@ -1,34 +1,48 @@
-"""Results as labelme rectangles."""
+"""Results as labelme shapes."""
 
-import json
+import io
 from pathlib import Path
 
+import msgspec
+
+from covcascade.io.results.copies import is_plain, save_view
 from covcascade.io.results.folder import FolderFormat
-from covcascade.io.results.record import ImageResult
+from covcascade.io.results.record import ImageResult, encoded, json_text, pairs
+
+_SPECIAL_LABELS = ("__ignore__", "_background_")
 
 
 class Labelme(FolderFormat):
     label_suffix = ".json"
+    is_for_photographs = True
 
-    def write_labels(self, path: Path, result: ImageResult, image_name: str) -> None:
-        shapes: list[dict[str, object]] = [
+    def opens(self, picture: Path) -> bool:
+        return is_plain(picture)
+
+    def write_labels(self, path: Path, result: ImageResult, picture: Path) -> None:
+        names = result.detections.class_names
+        labels = list(map(json_text, names))
+        shapes = (
             {
-                "label": result.detections.class_names[index],
-                "points": [corners[:2], corners[2:]],
+                "label": labels[index],
+                "points": pairs(point or outline or box),
                 "group_id": None,
                 "description": f"score {score:.3f}",
-                "shape_type": "rectangle",
-                "flags": {},
+                "shape_type": "point" if point else "polygon" if outline else "rectangle",
+                "flags": {"ignore": False} if names[index] in _SPECIAL_LABELS else {},
             }
-            for corners, score, index in result.objects()
-        ]
+            for box, score, index, outline, point in result.rows()
+        )
+        view = io.BytesIO()
+        if not is_plain(picture):  # labelme shows what is embedded, and training reads the file.
+            save_view(view, picture)
         document: dict[str, object] = {
             "version": "5.5.0",
             "flags": {},
-            "shapes": shapes,
-            "imagePath": image_name,
-            "imageData": None,
+            "shapes": encoded(shapes),
+            "imagePath": json_text(picture.name),
+            "imageData": view.getvalue() or None,
             "imageHeight": int(result.height),
             "imageWidth": int(result.width),
         }
-        path.write_text(json.dumps(document), "utf-8")
+        path.write_bytes(msgspec.json.encode(document))

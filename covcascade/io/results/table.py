@@ -1,6 +1,7 @@
-"""Results as one CSV table."""
+"""Results as one CSV table of boxes."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 from covcascade.io.results.record import ImagePaths, ImageResult
@@ -15,8 +16,8 @@ def write_csv(output: Path | None, results: Iterable[ImageResult]) -> None:
 
 
 def _rows(result: ImageResult, path: str) -> Iterator[tuple[object, ...]]:
-    picture = (path, result.frame, result.width, result.height)
-    if not len(result.detections):
+    found, picture = result.detections, (path, result.frame, result.width, result.height)
+    if not len(found):
         yield (*picture, *[None] * 6)  # The image was searched, and reads back as a background.
-    for corners, score, index in result.objects():
-        yield (*picture, result.detections.class_names[index], *corners, score)
+    for corners, score, index, _, _ in replace(result, detections=replace(found, outlines=None)).rows():
+        yield (*picture, found.class_names[index], *corners, score)
