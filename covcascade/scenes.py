@@ -32,6 +32,8 @@ class Scene:
     """(n, 4) regions that count neither as objects nor as background."""
     image_id: int | str
     path: Path | None
+    complete: np.ndarray
+    """(n, 4) regions that are marked as wholly labelled: what has no label in them is background."""
 
     def __init__(
         self,
@@ -44,13 +46,14 @@ class Scene:
         path: Path | None = None,
         *,
         objects: Detections | None = None,
+        complete: npt.ArrayLike = (),
     ) -> None:
         if boxes is not None or objects is None:
             objects = Detections.of_boxes(() if boxes is None else boxes)
         if classes is not None and np.size(classes):
             require(np.shape(classes) == (len(objects),), f"{name}: it needs one class for each box")
             objects = replace(objects, classes=np.asarray(classes, np.intp))
-        values = (name, load, objects, as_boxes(ignored), image_id, path)
+        values = (name, load, objects, as_boxes(ignored), image_id, path, as_boxes(complete))
         for field, value in zip(self.__slots__, values, strict=True):
             object.__setattr__(self, field, value)
 
@@ -79,3 +82,5 @@ class LabelledSet:
     """The file or folder that was read, for messages."""
     problems: tuple[str, ...] = ()
     """What the reader mended or left out, a line each."""
+    radius: float | None = None
+    """In pixels: how near to a labelled point a detection has to be, where the labels say."""

@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image, ImageDraw
 
+from covcascade.detections import Detections
 from covcascade.drawing import class_color, to_display
 from covcascade.errors import InputError
 from covcascade.io.labels import read_labels
@@ -18,6 +19,7 @@ _TILE, _GAP, _COLUMNS, _ROWS, _CAPTION = 96, 4, 10, 8, 22
 _MOST_CLASSES_SHOWN = 20
 _CONTEXT = 1.5
 """A tile shows this many times its object's longer side."""
+_LEAST_POINT_SIDE, _MOST_POINT_SIDE = 24, 96
 
 
 @dataclass
@@ -55,9 +57,30 @@ def inspect_data(path: str | Path, sheet: Path | None) -> None:
 
 
 def _all_objects(labelled: LabelledSet) -> tuple[np.ndarray, np.ndarray]:
-    """The width and height, and the class, of every object."""
+    """The width and height, which are 0 for a point, and the class of every object."""
     boxes = np.concatenate([scene.boxes for scene in labelled.scenes])
     return boxes[:, 2:] - boxes[:, :2], np.concatenate([scene.classes for scene in labelled.scenes])
+
+
+def _outline_count(scene: Scene) -> int:
+    return 0 if scene.objects.outlines is None else int(scene.objects.outlines.present.sum())
+
+
+def _side_around_points(labelled: LabelledSet, sides: np.ndarray) -> float:
+    """In pixels: by the boxes among the points, or else by how far apart the points are."""
+    longer = sides.max(axis=1, initial=0)
+    if longer.any() or not len(longer):
+        return 2 * _CONTEXT * float(np.median(longer[longer > 0])) if longer.any() else 0
+    from scipy.spatial import KDTree
+
+    points = max(labelled.scenes, key=lambda scene: len(scene.boxes)).boxes[:, :2]
+    spacing = np.median(KDTree(points).query(points, 2)[0][:, 1])
+    return float(np.clip(2 * spacing, _LEAST_POINT_SIDE, _MOST_POINT_SIDE))
+
+
+def _kind(image: np.ndarray) -> str:
+    channels = np.atleast_3d(image).shape[2]
+    return f"{ {1: 'grey', 3: 'colour'}.get(channels, f'{channels}-channel') } {image.dtype}"
 
 
 def _sampled(classes: np.ndarray) -> np.ndarray:
@@ -74,37 +97,40 @@ def _sampled(classes: np.ndarray) -> np.ndarray:
 def _survey(labelled: LabelledSet) -> _Survey:
     survey = _Survey()
     sides, classes = _all_objects(labelled)
-    shapes = np.log(sides[:, 0] / sides[:, 1])
-    for index in np.unique(classes):
-        shapes[classes == index] -= np.median(shapes[classes == index])
     edges = np.cumsum([len(scene.boxes) for scene in labelled.scenes])[:-1]
-    by_scene = zip(labelled.scenes, np.split(_sampled(classes), edges), np.split(shapes, edges), strict=True)
-    for scene, chosen, shape in by_scene:
+    point_side = _side_around_points(labelled, sides)
+    for scene, chosen in zip(labelled.scenes, np.split(_sampled(classes), edges), strict=True):
         try:
             image = scene.load()
         except InputError as error:
             survey.unreadable.append(str(error))
             continue
         survey.sizes.append((image.shape[1], image.shape[0]))
-        survey.kinds[f"{'grey' if image.ndim == 2 else 'colour'} {image.dtype}"] += 1
-        for problem, count in _box_problems(scene, survey.sizes[-1], shape).items():
+        survey.kinds[_kind(image)] += 1
+        for problem, count in _object_problems(scene.objects, survey.sizes[-1]).items():
             if count:
                 survey.problems[problem] += [scene.name] * count
         if chosen.any():
             picture = Image.fromarray(to_display(image))
-            for box, index in zip(scene.boxes[chosen], scene.classes[chosen].tolist(), strict=True):
-                survey.tiles[index].append(_tile(picture, box, index))
+            for row in np.flatnonzero(chosen):
+                survey.tiles[int(scene.classes[row])].append(_tile(picture, scene.objects[row], point_side))
     return survey
 
 
-def _box_problems(scene: Scene, size: tuple[int, int], log_shape: np.ndarray) -> dict[str, int]:
-    sides = scene.boxes[:, 2:] - scene.boxes[:, :2]
-    inside = (np.minimum(scene.boxes[:, 2:], size) - np.maximum(scene.boxes[:, :2], 0)).clip(0)
+def _object_problems(objects: Detections, size: tuple[int, int]) -> dict[str, int]:
+    boxes, outlines = objects.boxes, objects.outlines
+    sides = boxes[:, 2:] - boxes[:, :2]
+    inside = (np.minimum(boxes[:, 2:], size) - np.maximum(boxes[:, :2], 0)).clip(0)
+    is_point, is_outside = ~sides.any(axis=1), ((boxes[:, :2] < 0) | (boxes[:, :2] > size)).any(axis=1)
+    # Rods that cross have one box but not one outline.
+    marks = boxes
+    if outlines is not None:
+        marks = np.column_stack([boxes, np.bincount(outlines.owners, outlines.vertices.prod(1), len(boxes))])
     return {
         "boxes that are mostly outside their image": int((inside.prod(1) < sides.prod(1) / 2).sum()),
-        "boxes that repeat another": len(sides) - len(np.unique(scene.boxes, axis=0)),
-        "boxes under 8 pixels across": int((sides.max(1, initial=0) < 8).sum()),
-        "boxes of an odd shape for their class": int((np.abs(log_shape) > np.log(2.5)).sum()),
+        "points that are outside their image": int((is_point & is_outside).sum()),
+        "labels that repeat another": len(marks) - len(np.unique(marks, axis=0)),
+        "boxes under 8 pixels across": int(((sides.max(1, initial=0) < 8) & ~is_point).sum()),
     }
 
 
@@ -118,6 +144,15 @@ def _summary(labelled: LabelledSet, survey: _Survey) -> list[str]:
         rows["Sizes"] = " to ".join(f"{w}×{h}" for w, h in dict.fromkeys([ordered[0], ordered[-1]]))
         rows["Pixels"] = ", ".join(f"{count:,} {kind}" for kind, count in survey.kinds.most_common())
     rows["Objects"] = f"{sum(counts):,}, at most {max(counts):,} in one image"
+    outlines, points = (
+        sum(map(_outline_count, labelled.scenes)),
+        (~_all_objects(labelled)[0].any(axis=1)).sum(),
+    )
+    kinds = {"outlines": outlines, "plain boxes": sum(counts) - outlines - points, "points": points}
+    if any(counts):
+        rows["Shapes"] = ", ".join(f"{count:,} {kind}" for kind, count in kinds.items() if count)
+    if complete := sum(len(scene.complete) > 0 for scene in labelled.scenes):
+        rows["Complete"] = f"{complete:,} images have regions that are marked as wholly labelled"
     rows["Ignored"] = f"{sum(len(scene.ignored) for scene in labelled.scenes):,} regions"
     return [f"{name:<9}{value}" for name, value in rows.items()]
 
@@ -128,7 +163,9 @@ def _class_table(labelled: LabelledSet) -> list[str]:
     lines = [f"{'Class':<{width}}  Objects  Smallest     Median    Largest"]
     for index, name in enumerate(labelled.class_names):
         own = sides[classes == index]
-        shown = (own[own.prod(1).argmin()], np.median(own, 0), own[own.prod(1).argmax()]) if len(own) else ()
+        boxed = own[own.any(axis=1)]
+        order = boxed.prod(1).argsort()
+        shown = (boxed[order[0]], np.median(boxed, 0), boxed[order[-1]]) if len(boxed) else ()
         sizes = " ".join(f"{w:.0f}×{h:.0f}".rjust(10) for w, h in shown)
         lines.append(f"{name:<{width}}  {len(own):>7,}{sizes}")
     return lines
@@ -142,13 +179,18 @@ def _problems(labelled: LabelledSet, survey: _Survey) -> list[str]:
     return ["Problems", *(f"  - {line}" for line in lines)] if lines else ["No problems found."]
 
 
-def _tile(picture: Image.Image, box: np.ndarray, index: int) -> Image.Image:
-    side = _CONTEXT * (box[2:] - box[:2]).max()
+def _tile(picture: Image.Image, one: Detections, point_side: float) -> Image.Image:
+    (box,), (ring,), color = one.boxes, one.polygons, class_color(int(one.classes[0]))
+    is_point = (box[:2] == box[2:]).all()
+    side = point_side if is_point else _CONTEXT * (box[2:] - box[:2]).max()
     origin = (box[:2] + box[2:] - side) / 2
     extent = (*origin, *(origin + side))
     tile = picture.transform((_TILE, _TILE), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR)
-    outline = (box - np.tile(origin, 2)) * _TILE / side
-    ImageDraw.Draw(tile).rectangle(outline.tolist(), outline=class_color(index))
+    if is_point:
+        ImageDraw.Draw(tile).circle((_TILE / 2, _TILE / 2), 2.5, color, "black")
+    else:
+        vertices = ((ring - origin) * _TILE / side).clip(-_TILE, 2 * _TILE)
+        ImageDraw.Draw(tile).polygon(vertices.ravel().tolist(), outline=color)
     return tile
 
 

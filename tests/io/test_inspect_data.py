@@ -1,9 +1,13 @@
+import json
+
 import label_samples as samples
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 
 from covcascade.cli.inspect_data import inspect_data
+from covcascade.drawing import class_color
 from covcascade.errors import InputError
 
 
@@ -34,9 +38,37 @@ def test_every_problem_is_listed_before_the_failure(tmp_path, capsys):
     report = capsys.readouterr().out
     for problem in (
         "repeat another: 2",
-        "their class: 1",
         "outside their image: 1",
         "is empty",
         "no such file",
     ):
         assert problem in report
+    assert "shape" not in report.partition("Problems")[2]
+
+
+@pytest.mark.parametrize("channels", [2, 5])
+def test_outlines_points_and_regions_on_any_number_of_channels(tmp_path, capsys, channels):
+    pixels = np.zeros((channels, 60, 80), np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", pixels, imagej=True, metadata={"axes": "CYX"})
+    shapes = [
+        ("rod", "polygon", [[10, 10], [12, 10], [40, 40], [38, 40]]),
+        ("rod", "polygon", [[40, 10], [38, 10], [10, 40], [12, 40]]),
+        ("rod", "rectangle", [[50, 2], [54, 50]]),
+        ("spot", "points", [[60, 10], [70, 20], [70, 50]]),
+        ("__labelled__", "rectangle", [[0, 0], [80, 55]]),
+    ]
+    listed = [dict(zip(("label", "shape_type", "points"), shape, strict=True)) for shape in shapes]
+    inspect_data(samples.write(tmp_path / "a.json", json.dumps({"shapes": listed})), tmp_path / "sheet.png")
+    report = " ".join(capsys.readouterr().out.split())
+    for fact in (
+        f"1 {channels}-channel uint16",
+        "2 outlines, 1 plain boxes, 3 points",
+        "Complete 1 ",
+        "spot 3 P",
+    ):
+        assert fact in report
+    assert "repeat" not in report and "under 8" not in report
+    sheet = np.array(Image.open(tmp_path / "sheet.png"))
+    rod = (sheet[22:118, 4:100] == class_color(0)).all(axis=2)
+    assert rod[40:56, 40:56].any() and not rod[:30, 60:].any()
+    assert tuple(sheet[144 + 48, 4 + 48]) == class_color(1)

@@ -6,51 +6,62 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.geometry.outlines import Outlines
-from covcascade.io.files import (
-    IMAGE_SUFFIXES,
-    VIDEO_SUFFIXES,
-    distinct_names,
-    list_files,
-    natural_order,
-    suffix_of,
-)
+from covcascade.io.files import IMAGE_SUFFIXES, distinct_names, natural_order, suffix_of
+from covcascade.io.frames import FrameReader
 from covcascade.io.images import read_image
 from covcascade.io.labels.parts import joined
-from covcascade.io.labels.shapes import Shape
-from covcascade.io.video import read_video_frame
+from covcascade.io.labels.points import reasons_to_leave_out
+from covcascade.io.labels.request import Request
+from covcascade.io.labels.shapes import MAX_COORDINATE, Shape, boxes_inside, union
 from covcascade.scenes import LabelledSet, Scene
 
 DEFAULT_CLASS = "object"
 MAX_CLASSES = 100_000
-MAX_COORDINATE = 1e9
+IGNORE_MARK, COMPLETE_MARK = "__ignore__", "__labelled__"
+LINE_NOTE = "left out a line or a text"
+
+_COMPLETE_MARKS = (COMPLETE_MARK, "__labeled__", "__background__")
+_IGNORED, _COMPLETE = -1, -2
+"""The label numbers of regions."""
+
+Size = tuple[int, int] | None
 
 
-def stated_size(width: float | None, height: float | None) -> tuple[int, int] | None:
+def marks_complete(label: str) -> bool:
+    """Whether a shape of this name is a region in which every object is labelled."""
+    return label.strip().lower() in _COMPLETE_MARKS
+
+
+def stated_size(width: float | None, height: float | None) -> Size:
     """Tools that don't know the size write 0×0."""
     if width and height and 1 <= width < MAX_COORDINATE and 1 <= height < MAX_COORDINATE:
         return round(width), round(height)
     return None
 
 
-def scene_loader(
-    path: Path, frame: int | None = None, size: tuple[int, int] | None = None
-) -> Callable[[], np.ndarray]:
-    if frame is not None and suffix_of(path) in VIDEO_SUFFIXES:
-        return partial(read_video_frame, path, frame)
-    return partial(read_image, path, frame or 0, size)
+class Drawn(NamedTuple):
+    """A shape in a tool that can group shapes."""
+
+    shape: Shape
+    label: str
+    group: object = None
+    ignore: bool = False
+    literal: bool = False
 
 
 @dataclass(slots=True)
 class _Image:
     path: Path
     frame: int | None
-    load: Callable[[], np.ndarray]
+    size: Size
+    load: Callable[[], np.ndarray] | None
     name: str | None
     image_id: int | str | None
 
@@ -58,92 +69,153 @@ class _Image:
 class SetBuilder:
     """Readers add images and shapes in any order, then call `build`."""
 
-    def __init__(self, source: Path, class_names: Iterable[str] = ()) -> None:
-        self.source = source
+    def __init__(self, request: Request, class_names: Iterable[str] = ()) -> None:
+        self.request, self.source = request, request.source
         self._images: list[_Image] = []
         self._image_numbers: dict[object, int] = {}
         self._labels: dict[str, int] = {}
         for name in class_names:
-            self._labels.setdefault(name, len(self._labels))
+            self._label_number(name)
         self._declared_count = len(self._labels)
-        self._rows = array("d")  # Six numbers a box: image, label or -1 if ignored, and the corners.
+        self._rows = array("d")  # Six numbers a shape: image, label number and the corners.
         self._vertices = array("d")
         self._rings = array("q")  # Two numbers a polygon: its row, and where it ends among the vertices.
+        self._points = array("q")  # Two numbers a point: its row, and whether it is surely an object.
         self._notes: dict[str, list[str]] = {}
 
     def add_image(
         self,
         path: Path,
-        size: tuple[int, int] | None = None,
+        size: Size = None,
         frame: int | None = None,
         name: str | None = None,
         image_id: int | str | None = None,
         load: Callable[[], np.ndarray] | None = None,
     ) -> int:
         """The image's number, for `add_shape`. Adding an image again gives the same number."""
-        key = (str(path), frame) if image_id is None else image_id
+        key = (str(path), frame or 0) if image_id is None else image_id
         number = self._image_numbers.setdefault(key, len(self._images))
         if number == len(self._images):
-            self._images.append(_Image(path, frame, load or scene_loader(path, frame, size), name, image_id))
+            self._images.append(_Image(path, frame, size, load, name, image_id))
+        elif frame is not None:
+            self._images[number].frame = frame
         return number
 
-    def add_shape(self, image: int, shape: Shape, label: str = DEFAULT_CLASS, ignore: bool = False) -> None:
-        label_number = -1 if ignore else self._labels.setdefault(label, len(self._labels))
-        for ring in () if ignore else shape.parts:
-            if isinstance(ring, list):
-                self._vertices.fromlist(ring)
+    def _label_number(self, label: str) -> int:
+        return _COMPLETE if marks_complete(label) else self._labels.setdefault(label, len(self._labels))
+
+    def add_shape(
+        self,
+        image: int,
+        shape: Shape,
+        label: str = DEFAULT_CLASS,
+        ignore: bool = False,
+        literal: bool = False,
+    ) -> None:
+        """`literal` says that the format declares it an object, whatever its name and its surroundings."""
+        number = self._labels.get(label, _IGNORED)
+        if number < 0 and literal and not ignore:
+            number = self._labels.setdefault(label, len(self._labels))
+        elif number < 0 and (not ignore or marks_complete(label)):
+            number = self._label_number(label)
+        elif ignore:
+            number = _IGNORED
+        if number == _COMPLETE:
+            for corners in boxes_inside(shape):
+                self._rows.fromlist([image, number, *corners])
+            return
+        if number >= 0:
+            if shape.is_point:
+                self._points.fromlist([len(self._rows) // 6, literal])
+            for ring in shape.parts:
+                if isinstance(ring, list):
+                    self._vertices.fromlist(ring)
+                else:
+                    self._vertices.frombytes(ring.tobytes())
+                self._rings.fromlist([len(self._rows) // 6, len(self._vertices) // 2])
+        self._rows.fromlist([image, number, *shape.corners])
+
+    def add_grouped(self, image: int, shapes: Iterable[Drawn]) -> None:
+        """Shapes with one label and group are one object's parts, and the group's points its key points."""
+        objects: dict[object, list[Drawn]] = {}
+        for place, drawn in enumerate(shapes):
+            is_alone = drawn.group is None or drawn.shape.is_point or marks_complete(drawn.label)
+            objects.setdefault(place if is_alone else (drawn.label, drawn.group), []).append(drawn)
+        boxed_groups = {key[1] for key in objects if isinstance(key, tuple)}
+        for first, *others in objects.values():
+            if first.shape.is_point and first.group in boxed_groups:
+                self.note("left out a key point of a boxed object", self._images[image].path.name)
             else:
-                self._vertices.frombytes(ring.tobytes())
-            self._rings.fromlist([len(self._rows) // 6, len(self._vertices) // 2])
-        self._rows.fromlist([image, label_number, *shape.corners])
+                shape = union([first.shape, *(other.shape for other in others)])
+                self.add_shape(image, shape, first.label, first.ignore, first.literal)
 
     def note(self, problem: str, place: str | Path) -> None:
         """Record something mended or left out. Each kind becomes one line, with its count."""
         self._notes.setdefault(problem, []).append(str(place))
 
-    def note_unlabelled(self, folder: Path, besides: Iterable[Path] = ()) -> None:
+    def note_unlabelled(self, besides: Iterable[Path] = ()) -> None:
         """With one label file an image, an image without one may hold anything, so it is no background."""
+        if not self.source.is_dir():
+            return
         labelled = {os.path.abspath(path) for path in [*besides, *(image.path for image in self._images)]}
-        for path in list_files(folder, IMAGE_SUFFIXES) if folder.is_dir() else ():
+        for path in self.request.files(self.source, IMAGE_SUFFIXES):
             if os.path.abspath(path) not in labelled:
                 self.note("left out an image that has no label file", path.name)
 
     def build(self) -> LabelledSet:
         if not self._images:
             raise InputError(f"{self.source}: there are no labelled images in it")
-        names = self._image_names()
-        rows = np.frombuffer(self._rows).reshape(-1, 6)
-        order = self._sound_rows(rows, names)
-        class_names, class_of_label = self._classes()
-        kept, ignored = order[rows[order, 1] >= 0], order[rows[order, 1] < 0]
-        boxes, regions, scores = rows[kept, 2:], rows[ignored, 2:], np.ones(len(kept))
-        classes = class_of_label[rows[kept, 1].astype(np.intp)]
-        outlines = self._outlines(kept, len(rows))
+        names, rows = self._image_names(), np.frombuffer(self._rows).reshape(-1, 6)
+        order, is_point = self._sound_rows(rows, names)
+        labels = rows[order, 1]
+        kept, ignored, complete = order[labels >= 0], order[labels == _IGNORED], order[labels == _COMPLETE]
+        class_names, class_of_label = self._classes(rows[kept, 1].astype(np.intp))
+        classes, scores = class_of_label[rows[kept, 1].astype(np.intp)], np.ones(len(kept))
+        boxes, outlines = rows[kept, 2:], self._outlines(kept, len(rows))
+        points = np.where(is_point[kept, None], boxes[:, :2], np.nan) if is_point[kept].any() else None
+        objects = [
+            Detections(
+                boxes[own],
+                scores[own],
+                classes[own],
+                class_names,
+                None if outlines is None else _outlines_in(outlines, own),
+                None if points is None or np.isnan(points[own]).all() else points[own],
+            )
+            for own in self._spans(rows[kept, 0])
+        ]
+        ignored_in, complete_in = self._by_image(rows[ignored]), self._by_image(rows[complete])
         scenes = tuple(
             Scene(
-                name=name,
-                load=image.load,
-                objects=Detections(boxes[own], scores[own], classes[own], class_names, _span(outlines, own)),
-                ignored=regions[own_ignored],
-                image_id=number if image.image_id is None else image.image_id,
+                names[number],
+                load,
+                ignored=ignored_in[number],
+                image_id=place if image.image_id is None else image.image_id,
                 path=image.path,
+                objects=objects[number],
+                complete=complete_in[number],
             )
-            for number, (name, image, own, own_ignored) in enumerate(
-                zip(
-                    names,
-                    self._images,
-                    self._spans(rows[kept, 0]),
-                    self._spans(rows[ignored, 0]),
-                    strict=True,
-                ),
-                1,
-            )
+            for place, (number, image, load) in enumerate(self._in_reading_order(), 1)
         )
         problems = tuple(
             f"{problem}: {places[0]}" + (f" and {len(places) - 1:,} more" if places[1:] else "")
             for problem, places in self._notes.items()
         )
         return LabelledSet(scenes, class_names, source=str(self.source), problems=problems)
+
+    def _in_reading_order(self) -> Iterable[tuple[int, _Image, Callable[[], np.ndarray]]]:
+        """A file's frames come together, in rising order and with one reader, so it is read once."""
+        groups: dict[object, list[int]] = {}
+        for number, image in enumerate(self._images):
+            groups.setdefault(number if image.frame is None else image.path, []).append(number)
+        for numbers in groups.values():
+            first = self._images[numbers[0]]
+            if first.frame is None:
+                yield numbers[0], first, first.load or partial(read_image, first.path, 0, first.size)
+                continue
+            reader = FrameReader(first.path)
+            for frame, number in sorted((self._images[number].frame or 0, number) for number in numbers):
+                yield number, self._images[number], reader.loader(frame, self._images[number].size)
 
     def _image_names(self) -> list[str]:
         names = [image.name or "" for image in self._images]
@@ -157,6 +229,10 @@ class SetBuilder:
     def _spans(self, images: np.ndarray) -> list[slice]:
         edges = np.searchsorted(images, np.arange(len(self._images) + 1)).tolist()
         return list(map(slice, edges, edges[1:]))
+
+    def _by_image(self, rows: np.ndarray) -> list[np.ndarray]:
+        boxes = rows[:, 2:].copy()
+        return [boxes[own] for own in self._spans(rows[:, 0])] if len(rows) else [boxes] * len(self._images)
 
     def _outlines(self, kept: np.ndarray, row_count: int) -> Outlines | None:
         if not self._rings:
@@ -172,38 +248,60 @@ class SetBuilder:
             rings, owners = rings[owners >= 0], owners[owners >= 0]
         return joined(rings, owners, len(kept))
 
-    def _sound_rows(self, rows: np.ndarray, names: list[str]) -> np.ndarray:
-        """Put each box's corners in order. Gives the numbers of those with an area, in order of image."""
-        for image in rows[~(np.abs(rows[:, 2:]) < MAX_COORDINATE).all(axis=1), 0][:1]:
-            raise InputError(f"{self.source}: a box of {names[int(image)]} has no finite position")
-        low, high = np.minimum(rows[:, 2:4], rows[:, 4:]), np.maximum(rows[:, 2:4], rows[:, 4:])
-        rows[:, 2:4], rows[:, 4:] = low, high
-        sound = (high > low).all(axis=1)
-        for image in rows[~sound, 0]:
-            self.note("left out a box with no area", names[int(image)])
-        return np.flatnonzero(sound)[np.argsort(rows[sound, 0], kind="stable")]
+    def _sound_rows(self, rows: np.ndarray, names: list[str]) -> tuple[np.ndarray, np.ndarray]:
+        """The numbers of the rows to keep, in order of image, and which rows are points.
 
-    def _classes(self) -> tuple[tuple[str, ...], np.ndarray]:
-        """Declared names in their order, then the others sorted; and each label's place among them."""
-        labels = [label.strip() or DEFAULT_CLASS for label in self._labels]
-        if len(labels) > MAX_CLASSES:
+        It puts each box's corners in order.
+        """
+        images, boxes = rows[:, 0].astype(np.int64), rows[:, 2:]
+        for image in images[~(np.abs(boxes) < MAX_COORDINATE).all(axis=1)][:1]:
+            raise InputError(f"{self.source}: a box of {names[image]} has no finite position")
+        low, high = np.minimum(boxes[:, :2], boxes[:, 2:]), np.maximum(boxes[:, :2], boxes[:, 2:])
+        boxes[:, :2], boxes[:, 2:] = low, high
+        point_rows, is_sure = np.frombuffer(self._points, np.int64).reshape(-1, 2).T
+        is_point, is_doubtful = np.zeros((2, len(rows)), bool)
+        is_point[point_rows], is_doubtful[point_rows] = True, is_sure == 0
+        sound = (high > low).all(axis=1) | is_point
+        noted = {"left out a box with no area": np.flatnonzero(~sound)}
+        objects = np.flatnonzero(sound & (rows[:, 1] >= 0))
+        if is_doubtful.any() and len(objects) > len(point_rows):
+            labels = self._classes_by_case()[rows[objects, 1].astype(np.intp)]
+            reasons = reasons_to_leave_out(boxes[objects], images[objects], labels, is_doubtful[objects])
+            for reason, places in reasons.items():
+                noted[reason] = objects[places]
+                sound[objects[places]] = False
+            noted["took a point among boxes for an object"] = np.flatnonzero(is_doubtful & sound)
+        for problem, numbers in noted.items():
+            for image in images[numbers].tolist():
+                self.note(problem, names[image])
+        return np.flatnonzero(sound)[np.argsort(images[sound], kind="stable")], is_point
+
+    def _classes_by_case(self) -> np.ndarray:
+        """For each label, the number of the first that differs from it only in case."""
+        firsts: dict[str, int] = {}
+        folded = [(label.strip() or DEFAULT_CLASS).casefold() for label in self._labels]
+        return np.array([firsts.setdefault(label, number) for number, label in enumerate(folded)], np.intp)
+
+    def _classes(self, used: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
+        """Declared names in their order, then those in use, sorted; and each label's place among them."""
+        if len(self._labels) > MAX_CLASSES:
             raise InputError(f"{self.source}: it is over the limit of {MAX_CLASSES:,} classes")
-        spellings: dict[str, str] = {}
-        for label in labels:
-            if spellings.setdefault(label.casefold(), label) != label:
+        labels = [label.strip() or DEFAULT_CLASS for label in self._labels]
+        merged = [labels[first] for first in self._classes_by_case()]
+        for label, spelling in zip(labels, merged, strict=True):
+            if label != spelling:
                 self.note("merged class names that differ only in case", label)
-        merged = [spellings[label.casefold()] for label in labels]
-        declared = self._declared_count
-        names = tuple(dict.fromkeys(merged[:declared] + sorted(merged[declared:], key=natural_order)))
+        others = sorted((merged[number] for number in np.flatnonzero(np.bincount(used))), key=natural_order)
+        names = tuple(dict.fromkeys(merged[: self._declared_count] + others))
         places = {name: place for place, name in enumerate(names)}
-        return names or (DEFAULT_CLASS,), np.array([places[name] for name in merged], np.intp)
+        return names or (DEFAULT_CLASS,), np.array([places.get(name, 0) for name in merged], np.intp)
 
 
-def _span(outlines: Outlines | None, own: slice) -> Outlines | None:
+def _outlines_in(outlines: Outlines, own: slice) -> Outlines | None:
     """One scene's outlines, without a copy."""
-    if outlines is None or outlines.starts[own.start] == outlines.starts[own.stop]:
-        return None
     starts = outlines.starts[own.start : own.stop + 1]
+    if starts[0] == starts[-1]:
+        return None
     return Outlines(outlines.vertices[starts[0] : starts[-1]], starts - starts[0])
 
 

@@ -1,7 +1,9 @@
 """COCO annotation files and results lists."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -9,15 +11,18 @@ import msgspec
 import numpy as np
 
 from covcascade.errors import InputError
+from covcascade.io.images import image_size, read_image
 from covcascade.io.labels.builder import DEFAULT_CLASS, SetBuilder, stated_size
 from covcascade.io.labels.locate import ImageFinder
+from covcascade.io.labels.request import Request
 from covcascade.io.labels.rle import Rle, rings_of
-from covcascade.io.labels.shapes import Ring, Shape, polygon
+from covcascade.io.labels.shapes import Ring, Shape, centred_box, mean_point, polygon, turned_box
 from covcascade.scenes import LabelledSet
 
 _decode_segmentation = msgspec.json.Decoder(
     list[list[float | list[float]] | float] | Rle | None, strict=False
 ).decode
+_decode_numbers = msgspec.json.Decoder(list[float] | None, strict=False).decode
 _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
 
@@ -35,6 +40,8 @@ class Annotation(msgspec.Struct, gc=False):
     iscrowd: int | bool | None = 0
     ignore: int | bool | None = 0
     segmentation: msgspec.Raw = msgspec.Raw()
+    keypoints: msgspec.Raw = msgspec.Raw()
+    attributes: msgspec.Raw = msgspec.Raw()
 
 
 class Category(msgspec.Struct, gc=False):
@@ -47,6 +54,7 @@ class Result(msgspec.Struct, gc=False):
     image_id: int | str
     bbox: tuple[float, ...] | None = None
     segmentation: msgspec.Raw = msgspec.Raw()
+    keypoints: msgspec.Raw = msgspec.Raw()
     category_id: int = 1
     category_name: str = ""
     file_name: str = ""
@@ -54,46 +62,91 @@ class Result(msgspec.Struct, gc=False):
     image_size: tuple[float, float] = (0, 0)
 
 
-class Document(msgspec.Struct):
+class Header(msgspec.Struct):
+    """All but the annotations."""
+
     images: list[Image] | None = None
-    annotations: list[Annotation] = []
     categories: list[Category] = []
     info: Any = None
-    shapes: msgspec.Raw = msgspec.Raw()
-    """Present only in labelme's files."""
 
 
-def read_coco(path: Path, document: Document) -> LabelledSet:
-    if document.images is None:
-        raise InputError(f"{path}: it is neither COCO nor labelme: it has no 'images' and no 'shapes'")
-    used = {annotation.category_id for annotation in document.annotations}
+class Document(Header):
+    annotations: list[Annotation] | None = None
+
+
+def schema(request: Request) -> Any:
+    return (Document if request.with_shapes else Header) | list[Result]
+
+
+def _read_upright(path: Path, size: tuple[int, int]) -> np.ndarray:
+    """Label Studio shows a photo upright, but may state the size that it is stored at."""
+    return read_image(path, 0, size[::-1] if image_size(path) == size[::-1] else size)
+
+
+def read_coco(request: Request, document: Header) -> LabelledSet:
+    path, info = request.source, document.info if isinstance(document.info, dict) else {}
+    annotations: list[Annotation] = getattr(document, "annotations", None) or []
+    used = {annotation.category_id for annotation in annotations}
     # Roboflow lists the classes' parent as a category of its own.
-    parents = {str(item.supercategory) for item in document.categories if item.id in used}
+    parents = {str(item.supercategory) for item in document.categories if item.id in used or not used}
     names = {
         item.id: str(item.name).strip() or str(item.id)
         for item in document.categories
-        if item.id in used or item.name not in parents
+        if item.id in used or item.name not in parents or item.name == item.supercategory
     }
     undeclared = sorted(used - names.keys())
     names |= {number: DEFAULT_CLASS if len(used) == 1 and not names else str(number) for number in undeclared}
-    builder, finder = SetBuilder(path, names.values()), ImageFinder(path)
+    builder, finder = SetBuilder(request, names.values()), ImageFinder(request)
     numbers: dict[int | str, int] = {}
-    for image in document.images:
+    for image in document.images or ():
         if image.id in numbers:
             raise InputError(f"{path}: two images have the id {image.id!r}")
-        size = stated_size(image.width, image.height)
-        number = builder.add_image(finder.locate(image.file_name), size, None, image.file_name, image.id)
-        numbers[image.id] = number
+        file, size = finder.locate(image.file_name), stated_size(image.width, image.height)
+        load = (
+            partial(_read_upright, file, size) if size and info.get("contributor") == "Label Studio" else None
+        )
+        numbers[image.id] = builder.add_image(file, size, None, image.file_name, image.id, load)
     numbers_by_text = {str(image_id): number for image_id, number in numbers.items()}
-    for annotation in document.annotations:
+    radius = _length(info, "radius") or None
+    are_all_crowds = all(annotation.iscrowd for annotation in annotations)
+    for annotation in annotations:
         number = numbers.get(annotation.image_id, -1)
         if number < 0 and (number := numbers_by_text.get(str(annotation.image_id), -1)) < 0:
             builder.note("left out a box whose image is not listed", f"image id {annotation.image_id!r}")
             continue
-        ignore = bool(annotation.iscrowd or annotation.ignore)
-        builder.add_shape(number, _shape(path, annotation, ignore), names[annotation.category_id], ignore)
-    min_size = document.info.get("min_size") if isinstance(document.info, dict) else None
-    return replace(_with_category_ids(builder.build(), names, used), min_size=float(min_size or 0))
+        # CVAT and some converters mark every run-length mask as a crowd.
+        attributes = _attributes(annotation.attributes) if annotation.attributes else {}
+        is_mask = annotation.iscrowd and (are_all_crowds or "occluded" in attributes) and _is_rle(annotation)
+        ignore = bool((annotation.iscrowd and not is_mask) or annotation.ignore)
+        shape = _shape(path, annotation, ignore)
+        if shape is None:
+            builder.note("left out an object with no visible key point", f"image id {annotation.image_id!r}")
+            continue
+        if is_mask and shape.parts:  # Its bbox is a pixel short.
+            shape = polygon(*shape.parts)
+        elif attributes.get("rotation") and not shape.parts and not shape.is_point:
+            shape = turned_box(shape.corners, math.radians(float(attributes["rotation"])))
+        elif shape.is_point and ignore and radius:
+            shape = centred_box(shape.corners[0], shape.corners[1], 2 * radius, 2 * radius)
+        builder.add_shape(number, shape, names[annotation.category_id], ignore, literal=shape.is_point)
+    labelled = _with_category_ids(builder.build(), names, used)
+    return replace(labelled, min_size=_length(info, "min_size"), radius=radius)
+
+
+def _length(info: dict[str, Any], key: str) -> float:
+    value = float(info.get(key) or 0)
+    if not 0 <= value < math.inf:
+        raise ValueError(f"info.{key} must be a number of pixels")
+    return value
+
+
+def _attributes(stated: msgspec.Raw) -> dict[str, Any]:
+    attributes = msgspec.json.decode(stated)
+    return attributes if isinstance(attributes, dict) else {}
+
+
+def _is_rle(annotation: Annotation) -> bool:
+    return memoryview(annotation.segmentation)[:1] == b"{"
 
 
 def _parts(segmentation: msgspec.Raw) -> Sequence[Ring]:
@@ -111,18 +164,25 @@ def _parts(segmentation: msgspec.Raw) -> Sequence[Ring]:
     return [part[: len(part) // 2 * 2] if len(part) % 2 else part for part in parts if len(part) > 1]
 
 
-def _shape(path: Path, annotation: Annotation | Result, ignore: bool = False) -> Shape:
-    """A stated box stays the box, whatever the outline is."""
+def _shape(path: Path, annotation: Annotation | Result, ignore: bool = False) -> Shape | None:
+    """A stated box stays the box, whatever the outline is. Key points count only where there is neither."""
     bbox = annotation.bbox
     parts = _parts(annotation.segmentation) if annotation.segmentation and not (ignore and bbox) else ()
     if bbox and len(bbox) == 4:
         x, y, width, height = bbox
-        return Shape((x, y, x + width, y + height), parts)
-    if bbox or not parts:
+        if (width or height) or not (parts or annotation.keypoints):
+            return Shape((x, y, x + width, y + height), parts)
+    elif bbox or not (parts or annotation.keypoints):
         raise InputError(
             f"{path}: an annotation of image {annotation.image_id!r} has no bbox of four numbers"
         )
-    return polygon(*parts)
+    if parts:
+        return polygon(*parts)
+    values = _decode_numbers(annotation.keypoints) or []
+    if len(values) % 3 and len(values) != 2:
+        raise ValueError(f"keypoints in image {annotation.image_id!r} are not in threes of x, y, visibility")
+    visible = [values[at : at + 2] for at in range(0, len(values), 3) if values[at + 2 : at + 3] != [0]]
+    return mean_point(visible) if visible else None
 
 
 def _with_category_ids(labelled: LabelledSet, names: dict[int, str], used: set[int]) -> LabelledSet:
@@ -131,17 +191,19 @@ def _with_category_ids(labelled: LabelledSet, names: dict[int, str], used: set[i
     return replace(labelled, category_ids=tuple(ids.get(name.casefold(), 1) for name in labelled.class_names))
 
 
-def read_coco_results(path: Path, results: list[Result]) -> LabelledSet:
+def read_coco_results(request: Request, results: list[Result]) -> LabelledSet:
     """Take each detection for an object. Only lists that name their image files, as ours do, can be read."""
+    path = request.source
     if not results or not all(result.file_name for result in results):
         raise InputError(f"{path}: it is a results list that names no image files, not a set of labels")
     names = {
         result.category_id: result.category_name.strip() or str(result.category_id) for result in results
     }
-    builder, finder = SetBuilder(path, (names[number] for number in sorted(names))), ImageFinder(path)
+    builder, finder = SetBuilder(request, (names[number] for number in sorted(names))), ImageFinder(request)
     files = {name: finder.locate(name) for name in dict.fromkeys(result.file_name for result in results)}
     for result in results:
         image = builder.add_image(files[result.file_name], stated_size(*result.image_size), result.frame)
-        builder.add_shape(image, _shape(path, result), names[result.category_id])
+        if request.with_shapes and (shape := _shape(path, result)):
+            builder.add_shape(image, shape, names[result.category_id], literal=shape.is_point)
     builder.note("these are a detector's results, which leave out images where it found nothing", path.name)
     return _with_category_ids(builder.build(), names, set(names))

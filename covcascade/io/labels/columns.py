@@ -1,20 +1,25 @@
-"""What the columns of a table of boxes or circles mean."""
+"""What the columns of a table of boxes, circles or points mean."""
 
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from covcascade.io.files import IMAGE_SUFFIXES, suffix_of
+from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, suffix_of
 from covcascade.io.labels.numbers import is_number
-from covcascade.io.labels.shapes import Shape, box, centred_box, circle, sized_box
+from covcascade.io.labels.shapes import Shape, box, centred_box, circle, point, sized_box
 
 _CENTRE_X = "cx xc xcenter xcentre centerx centrex centroidx"
 _CENTRE_Y = _CENTRE_X.replace("x", "y")
+_POINT_X = f"x {_CENTRE_X} xm posx xpos positionx xposition pointx xcoord xcoordinate locationcenterx"
 _WIDTH, _HEIGHT = "w bboxwidth boxwidth bboxw width", "h bboxheight boxheight bboxh height"
 
 
 def _from_diameter(x: float, y: float, diameter: float) -> Shape:
     return circle(x, y, diameter / 2)
+
+
+def _from_pixel(row: float, column: float) -> Shape:
+    return point(column + 0.5, row + 0.5)
 
 
 # The first shape whose columns are all present wins. Each string lists one column's names, best first.
@@ -27,7 +32,11 @@ _SHAPES: list[tuple[Callable[..., Shape], tuple[str, ...]]] = [
     (_from_diameter, (f"{_CENTRE_X} x", f"{_CENTRE_Y} y", "diameter diam d")),
     (centred_box, (_CENTRE_X, _CENTRE_Y, _WIDTH, _HEIGHT)),
     (sized_box, ("x", "y", _WIDTH, _HEIGHT)),
+    (point, (_POINT_X, _POINT_X.replace("x", "y"))),
+    (_from_pixel, ("axis0 row", "axis1 col column")),
 ]
+_EXTENT = re.compile(r"(b?box)?(w|h|width|height)(µm|μm|um|nm|mm|cm|m)?|[xy](2|max)|max[xy]|right|bottom")
+"""A heading that shows x and y to be a corner of a box that lacks another column."""
 _FILE = "path imagepath filepath imgpath filename imagefile imagename imgname file image img imageid"
 _CLASS = "class classname label labelname category categoryname species type tag name classid categoryid"
 
@@ -46,6 +55,12 @@ class Columns:
     frame: int | None = None
     image_width: int | None = None
     image_height: int | None = None
+    plane: int | None = None
+    """A slice or a time, which may count from 0 or from 1."""
+    unit: int | None = None
+
+
+BARE_POINTS = Columns(point, (0, 1), 2, has_header=False)
 
 
 def _plain_name(cell: str) -> str:
@@ -73,6 +88,8 @@ def columns_from_header(row: Sequence[str]) -> Columns | None:
             raise ValueError(
                 "it has more than two corners a box: name those to use xmin, ymin, xmax and ymax"
             )
+        if len(shape) == 2 and (extents := set(filter(_EXTENT.fullmatch, names))):
+            raise ValueError(f"{min(extents)!r} is half of a box: name its columns x, y, w and h, in pixels")
         used.update(shape)
         return Columns(
             to_shape,
@@ -84,7 +101,19 @@ def columns_from_header(row: Sequence[str]) -> Columns | None:
             frame=find("frame"),
             image_width=find("imagewidth imgwidth width"),
             image_height=find("imageheight imgheight height"),
+            plane=None if "frame" in names else find("slice plane page z t"),
+            unit=find("unit"),
         )
+    return None
+
+
+def columns_of_names(header: Sequence[str], row: Sequence[str]) -> Columns | None:
+    """For a table that is read only for the files that it names, given its first such row."""
+    names = [_plain_name(cell) for cell in header]
+    for column, cell in enumerate(row):
+        if suffix_of(cell) in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
+            frame = names.index("frame") if "frame" in names else None
+            return Columns(point, (), len(row), file=column, frame=frame)
     return None
 
 

@@ -4,9 +4,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from covcascade.io.files import list_images
 from covcascade.io.images import image_size
 from covcascade.io.labels.builder import SetBuilder
+from covcascade.io.labels.request import Request
 from covcascade.io.labels.shapes import box
 from covcascade.scenes import LabelledSet
 
@@ -37,12 +37,12 @@ def crop_folders(folder: Path) -> tuple[list[Path], list[Path]]:
     return positives, negatives
 
 
-def read_crops(folder: Path, positives: list[Path], negatives: list[Path]) -> LabelledSet:
-    builder = SetBuilder(folder)
+def read_crops(request: Request, positives: list[Path], negatives: list[Path]) -> LabelledSet:
+    builder = SetBuilder(request)
     for crops in positives:
-        for path in list_images(crops):
+        for path in request.images(crops):
             builder.add_shape(builder.add_image(path), box(0, 0, *image_size(path)))
     for backgrounds in negatives:
-        for path in list_images(backgrounds):
+        for path in request.images(backgrounds):
             builder.add_image(path)
     return replace(builder.build(), crops=True)

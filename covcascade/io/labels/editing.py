@@ -4,13 +4,14 @@ import itertools
 import os
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from covcascade.errors import InputError
-from covcascade.io.files import list_images
-from covcascade.io.labels.builder import scene_loader
+from covcascade.io.images import read_image
+from covcascade.io.labels.request import Request
 from covcascade.scenes import LabelledSet, Scene
 
 
@@ -47,6 +48,8 @@ def select_classes(labelled: LabelledSet, spec: str | Sequence[str]) -> Labelled
         objects = objects[classes >= 0]
         if objects.outlines is not None and not objects.outlines.present.any():
             objects = replace(objects, outlines=None)
+        if objects.points is not None and np.isnan(objects.points).all():
+            objects = replace(objects, points=None)
         scenes.append(replace(scene, objects=objects))
     ids = labelled.category_ids and tuple(labelled.category_ids[indices[0]] for indices in groups.values())
     return replace(labelled, scenes=tuple(scenes), class_names=tuple(groups), category_ids=ids)
@@ -78,12 +81,14 @@ def with_backgrounds(labelled: LabelledSet, paths: Iterable[str | Path]) -> Labe
     ((60, 80), 0)
     """
     present = {os.path.realpath(scene.path) for scene in labelled.scenes if scene.path}
-    images = {os.path.realpath(image): image for path in paths for image in list_images(Path(path))}
+    images = {
+        os.path.realpath(image): image for path in map(Path, paths) for image in Request(path).images(path)
+    }
     ids = itertools.count(
         1 + max((s.image_id for s in labelled.scenes if isinstance(s.image_id, int)), default=0)
     )
     added = tuple(
-        Scene(image.as_posix(), scene_loader(image), image_id=next(ids), path=image)
+        Scene(image.as_posix(), partial(read_image, image), image_id=next(ids), path=image)
         for real, image in images.items()
         if real not in present
     )

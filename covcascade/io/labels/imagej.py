@@ -4,6 +4,7 @@ import logging
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +13,20 @@ import numpy as np
 from covcascade.errors import InputError, import_extra
 from covcascade.geometry.outlines import Outlines
 from covcascade.io.documents import MAX_TEXT_BYTES, MIB, read_bytes
-from covcascade.io.files import IMAGE_SUFFIXES, reading, suffix_of
-from covcascade.io.images import frame_count, hyperstack_shape
-from covcascade.io.labels.builder import DEFAULT_CLASS, MAX_COORDINATE, SetBuilder
+from covcascade.io.files import reading, suffix_of
+from covcascade.io.images import imagej_view
+from covcascade.io.labels.builder import DEFAULT_CLASS, IGNORE_MARK, LINE_NOTE, SetBuilder, marks_complete
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.parts import nesting_depths
-from covcascade.io.labels.shapes import Shape, ellipse, polygon, sized_box
+from covcascade.io.labels.request import Request
+from covcascade.io.labels.shapes import MAX_COORDINATE, Shape, ellipse, mapped, point, polygon, sized_box
 from covcascade.scenes import LabelledSet
 
 _SET_MARK = re.compile(r"^roi_?(set|s)?[ _.-]+|[ _.-]*roi_?(set|s)?$", re.IGNORECASE)
 # ImageJ names a ROI by its position, and roifile and Cellpose by a count or a UUID.
 _AUTOMATIC_NAME = re.compile(r"[\d_-]*|F\d+-C\d+|[\da-f-]{36}|roi[ _-]?\d*", re.IGNORECASE)
+_NUMBERED = re.compile(r"(.+) #\d+(-\d+)*", re.DOTALL)
+_MARK = re.compile(r"(__[a-z]+__)[\d _-]*", re.IGNORECASE)
 _WITH_AREA = ("RECT", "OVAL", "POLYGON", "FREEHAND", "TRACED")
 _MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
 _CURVE_STEPS = np.linspace(0, 1, 17)[1:, None]
@@ -30,29 +34,75 @@ _CURVE_STEPS = np.linspace(0, 1, 17)[1:, None]
 logging.getLogger("roifile").addHandler(logging.NullHandler())
 
 
-def read_imagej(source: Path, files: Sequence[Path]) -> LabelledSet:
-    builder, finder = SetBuilder(source), ImageFinder(source)
-    objects = []
+class Window:
+    """An image as ImageJ shows it. Of a stack, only the frames that have labels join the set."""
+
+    def __init__(self, builder: SetBuilder, path: Path) -> None:
+        self._builder, self.path = builder, path
+        self.view = imagej_view(path) if path.is_file() else None
+        self.is_stack = self.view is not None and self.view.frame_count > 1
+        self._only = -1 if self.is_stack else builder.add_image(path)
+
+    def image_at(self, z: int = 0, t: int = 0, page: int = 0) -> int:
+        """The builder's number for a position, counted from 1. `page` counts each channel too."""
+        view = self.view
+        if view is None or not self.is_stack:
+            return self._only
+        if max(z, t, page) < 1:
+            raise ValueError("its image is a stack, but a label does not say which slice it is on")
+        if not (z or t):
+            t, z = (1 + each for each in divmod((page - 1) // view.channels, view.slices))
+        if view.slices in (1, view.frame_count):  # ImageJ calls a stack's only axis by either name.
+            return self._builder.add_image(self.path, frame=max(z, t) - 1)
+        return self._builder.add_image(self.path, frame=view.frame_at(max(z - 1, 0), max(t - 1, 0)))
+
+    def upright(self, shape: Shape) -> Shape:
+        """ImageJ ignores a stored orientation."""
+        return mapped(shape, self.view.to_upright) if self.view and self.view.orientation > 1 else shape
+
+
+def read_imagej(request: Request, files: Sequence[Path]) -> LabelledSet:
+    builder, finder = SetBuilder(request), ImageFinder(request)
+    objects, open_window = [], cache(partial(Window, builder))
     for path in files:
-        image_path = _image_of(path, finder)
         with reading(path, "ImageJ ROIs"):
-            frames = frame_count(image_path) if image_path.is_file() else 1
-            layout = hyperstack_shape(image_path) if frames > 1 else None
-            if frames == 1:
-                builder.add_image(image_path)
-            for name, roi in _rois(path):
-                if roi.roitype.name not in _WITH_AREA or roi.subtype.name in ("TEXT", "IMAGE"):
-                    builder.note("left out a point, a line or a text", path.name)
+            window = open_window(finder.owner_of(path, _SET_MARK))
+            for name, roi in _rois(path) if request.with_shapes or window.is_stack else ():
+                position = roi.z_position, roi.t_position, roi.position
+                if roi.roitype.name == "POINT":
+                    placed = list(_points(roi, window, class_of(name)))
+                elif roi.roitype.name in _WITH_AREA and roi.subtype.name not in ("TEXT", "IMAGE"):
+                    placed = [(window.image_at(*position), shape, class_of(name)) for shape in _shapes(roi)]
+                else:
+                    builder.note(LINE_NOTE, path.name)
                     continue
-                image = builder.add_image(image_path, frame=_frame(roi, *layout) if layout else None)
-                objects += [(image, shape, _class_of(name)) for shape in _shapes(roi)]
+                ignore = marks_ignored(name)
+                objects += [(image, window.upright(shape), label, ignore) for image, shape, label in placed]
     # A ROI that the user adds to a set of one class has no name of its own.
-    named = {label for _, _, label in objects if label.lower() not in ("", "ignore")}
+    has_areas = not all(shape.is_point for _, shape, _, _ in objects)
+    named = {
+        label
+        for _, shape, label, ignore in objects
+        if label and not (ignore or marks_complete(label) or (shape.is_point and has_areas))
+    }
     unnamed = named.pop() if len(named) == 1 else DEFAULT_CLASS
-    for image, shape, label in objects:
-        builder.add_shape(image, shape, label or unnamed, ignore=label.lower() == "ignore")
-    builder.note_unlabelled(source)
+    for image, shape, label, ignore in objects:
+        builder.add_shape(image, shape, label or unnamed, ignore)
+    builder.note_unlabelled()
     return builder.build()
+
+
+def _points(roi: Any, window: Window, label: str) -> Iterator[tuple[int, Shape, str]]:
+    """A multi-point ROI has a counter and a page for each point. Whole numbers are pixels' centres."""
+    points = roi.coordinates().tolist()
+    counters, pages = (
+        [0] * len(points) if each is None else each.tolist() for each in (roi.counters, roi.counter_positions)
+    )
+    has_counters = any(counters)
+    for (x, y), counter, page in zip(points, counters, pages, strict=True):
+        position = (0, 0, page) if page else (roi.z_position, roi.t_position, roi.position)
+        name = f"{label or 'counter'} {counter}" if has_counters else label
+        yield window.image_at(*position), point(x + 0.5, y + 0.5), name
 
 
 def holds_rois(path: Path) -> bool:
@@ -61,16 +111,6 @@ def holds_rois(path: Path) -> bool:
         return True
     with reading(path, "ImageJ ROIs"), zipfile.ZipFile(path) as archive:
         return not archive.namelist() or ".roi" in map(suffix_of, archive.namelist())
-
-
-def _image_of(path: Path, finder: ImageFinder) -> Path:
-    stem = _SET_MARK.sub("", path.stem)
-    beside = [] if stem else [other for other in path.parent.iterdir() if suffix_of(other) in IMAGE_SUFFIXES]
-    if len(beside) == 1:
-        return beside[0]
-    if not stem:
-        raise InputError(f"{path}: cannot tell which image it belongs to: name it after that image")
-    return finder.paired_with(path) or finder.paired_with(path, stem) or path.with_name(stem)
 
 
 def _rois(path: Path) -> Iterator[tuple[str, Any]]:
@@ -92,9 +132,14 @@ def _rois(path: Path) -> Iterator[tuple[str, Any]]:
                 yield roi.name or Path(entry.filename).stem, roi
 
 
-def _class_of(name: str) -> str:
+def marks_ignored(name: str) -> bool:
+    """`ignore #3` is how covcascade writes an object whose class is named so."""
+    return class_of(name).lower() in ("ignore", IGNORE_MARK) and not _NUMBERED.fullmatch(name)
+
+
+def class_of(name: str) -> str:
     """The class in a name such as `cell #3`, `cell-3` or `cell3`; nothing for an automatic name."""
-    if numbered := re.fullmatch(r"(.+) #\d+(-\d+)*", name):
+    if numbered := _NUMBERED.fullmatch(name) or _MARK.fullmatch(name):
         return numbered[1]
     return "" if _AUTOMATIC_NAME.fullmatch(name) else name.rstrip("0123456789 _-")
 
@@ -138,12 +183,3 @@ def _path_rings(values: list[float]) -> list[list[list[float]]]:
             points = curve[0].tolist()
         rings[-1] += points
     return rings
-
-
-def _frame(roi: Any, channels: int, slices: int) -> int:
-    """ImageJ counts from 1, and `position` counts each channel as a page."""
-    if roi.z_position or roi.t_position:
-        return max(roi.t_position - 1, 0) * slices + max(roi.z_position - 1, 0)
-    if roi.position < 1:
-        raise ValueError("its image is a stack, but a ROI does not say which slice it is on")
-    return (roi.position - 1) // channels

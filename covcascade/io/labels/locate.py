@@ -1,6 +1,7 @@
 """Finding the image that a label file means."""
 
 import os
+import re
 import unicodedata
 from collections import defaultdict
 from collections.abc import Iterable
@@ -8,7 +9,8 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from covcascade.errors import InputError
-from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, list_files, suffix_of
+from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, suffix_of
+from covcascade.io.labels.request import Request
 
 _IMAGE_FOLDERS = ("images", "Images", "JPEGImages", "img", "imgs", "data")
 
@@ -21,7 +23,8 @@ def _folded(name: str) -> str:
 class ImageFinder:
     """Resolves the names in one label file or folder, whatever the working directory is."""
 
-    def __init__(self, labels: Path, excluded: Iterable[Path] = ()) -> None:
+    def __init__(self, request: Request, excluded: Iterable[Path] = ()) -> None:
+        self._request, labels = request, request.source
         self._excluded = set(map(os.path.abspath, excluded))
         self._labels = labels
         self._listings: dict[tuple[str, Path | None], list[tuple[Path, set[str]]]] = {}
@@ -38,13 +41,16 @@ class ImageFinder:
             if os.path.isdir(home)
         ]
 
-    def find(self, stated: str, beside: Path | None = None) -> Path | None:
+    def find(self, stated: str, beside: Path | None = None, exactly: bool = False) -> Path | None:
         """The file at a stated path, or else the nearby image whose path ends most like it."""
         name = stated.strip().replace("\\", "/")
-        folder_name, slash, file_name = name.rpartition("/")
-        for folder, files in self._places(folder_name + slash, beside and beside.parent):
-            if file_name in files:
-                return folder / file_name
+        for spelling in (name,) if name == stated else (stated, name):
+            folder_name, slash, file_name = spelling.rpartition("/")
+            for folder, files in self._places(folder_name + slash, beside and beside.parent):
+                if file_name in files:
+                    return folder / file_name
+        if exactly:
+            return None
         wanted = PurePosixPath(_folded(name))
         has_suffix = suffix_of(name) in IMAGE_SUFFIXES | VIDEO_SUFFIXES
         candidates = self._by_stem.get(wanted.stem if has_suffix else wanted.name, [])
@@ -94,6 +100,23 @@ class ImageFinder:
         """As `paired_with`, but a missing image gets a path that names it."""
         return self.paired_with(label_file) or label_file.with_suffix(".*")
 
+    def find_owner(self, label_file: Path, mark: re.Pattern[str], stated: str = "") -> Path | None:
+        """The image of a label file whose name may add a mark to the image's, or be only that mark."""
+        stem = mark.sub("", label_file.stem)
+        found = self.paired_with(label_file) or (self.paired_with(label_file, stem) if stem else None)
+        if found or stated:
+            return found or self.find(stated, label_file)
+        beside = [path for paths in self._by_folder[label_file.parent].values() for path in paths[:2]]
+        return beside[0] if len(beside) == 1 and not stem else None
+
+    def owner_of(self, label_file: Path, mark: re.Pattern[str], stated: str = "") -> Path:
+        """As `find_owner`, but a missing image gets a path that names it."""
+        if found := self.find_owner(label_file, mark, stated):
+            return found
+        if not (name := stated or mark.sub("", label_file.stem)):
+            raise InputError(f"{label_file}: cannot tell which image it belongs to: name it after that image")
+        return label_file.parent / name
+
     def _indexed(self, paths: Iterable[Path]) -> dict[str, list[Path]]:
         images = defaultdict(list)
         for key, path in {os.path.abspath(path): path for path in paths}.items():
@@ -105,7 +128,7 @@ class ImageFinder:
     def _by_stem(self) -> dict[str, list[Path]]:
         # The parent may be anything, such as a home folder, so it is not searched in depth.
         homes = [home for home in self._homes if home != self._parent]
-        below = (path for home in homes for path in list_files(home, IMAGE_SUFFIXES, strict=False))
+        below = (path for home in homes for path in self._request.files(home, IMAGE_SUFFIXES, strict=False))
         return self._indexed(self._parent.glob("*")) | self._indexed(below)
 
     @cached_property

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 _GROUPED = {
     ".": re.compile(r"[-+]?[1-9]\d{0,2}([,' \u00a0\u202f’]\d{3})+(\.\d*)?"),
@@ -10,6 +11,7 @@ _GROUPED = {
 _EITHER_WAY = re.compile(r"[-+]?[1-9]\d{0,2}[.,]\d{3}")
 _LAST_MARK = re.compile(r"[-+]?[\d.,' \u00a0\u202f’]*([.,])\d+(e[-+]?\d+)?", re.IGNORECASE)
 _PLAIN = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", re.IGNORECASE)
+_PLAIN_ROW = re.compile(r"[-+.e\d \t]+")
 
 
 def decimal_mark(cells: Iterable[str]) -> str | None:
@@ -43,7 +45,24 @@ def parse_number(text: str, mark: str | None = None) -> float:
 
 def parse_coordinate(text: str) -> float:
     """A number that a program wrote, in its locale: no thousands separators, and either decimal mark."""
+    if text.isdecimal():
+        return float(text)
     return parse_number(text.replace(",", "."), ".")
+
+
+def parse_coordinates(line: str) -> list[float]:
+    """The numbers of a row that should be space-separated."""
+    if _PLAIN_ROW.fullmatch(line):
+        with suppress(ValueError):
+            return list(map(float, line.split()))
+    return list(map(parse_coordinate, split_fields(line)))
+
+
+def parse_index(text: str) -> int:
+    value = parse_coordinate(text)
+    if not 0 <= value < 2**53 or not value.is_integer():
+        raise ValueError(f"{text[:40]!r} is not a whole number from 0")
+    return int(value)
 
 
 def is_number(text: str) -> bool:

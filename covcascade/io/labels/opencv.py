@@ -9,6 +9,7 @@ from covcascade.io.files import IMAGE_SUFFIXES, suffix_of
 from covcascade.io.labels.builder import SetBuilder
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import is_number, parse_coordinate, split_fields
+from covcascade.io.labels.request import Request
 from covcascade.io.labels.shapes import sized_box
 from covcascade.scenes import LabelledSet
 
@@ -36,8 +37,10 @@ def is_info_file(path: Path) -> bool:
     return suffix_of(path) != ".txt" or any(is_info_row(line) for _, line in read_lines(path))
 
 
-def _row(line: str) -> tuple[str, list[float]]:
+def _row(line: str, with_shapes: bool) -> tuple[str, list[float]]:
     match = _PATH_AND_NUMBERS.fullmatch(line)
+    if not with_shapes and (match or suffix_of(line) in IMAGE_SUFFIXES):
+        return match[1] if match else line, []
     if not match:
         raise ValueError("a row must be `image N x y w h ...`")
     count, *values = map(parse_coordinate, split_fields(match[2]))
@@ -46,11 +49,11 @@ def _row(line: str) -> tuple[str, list[float]]:
     return match[1], values
 
 
-def read_info(path: Path) -> LabelledSet:
-    builder, finder = SetBuilder(path), ImageFinder(path)
+def read_info(request: Request) -> LabelledSet:
+    path, builder, finder = request.source, SetBuilder(request), ImageFinder(request)
     for number, line in read_lines(path):
         try:
-            name, values = _row(line)
+            name, values = _row(line, request.with_shapes)
         except ValueError as error:
             raise InputError(f"{path}: line {number}: {error}") from None
         image = builder.add_image(finder.locate(name))

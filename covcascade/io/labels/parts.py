@@ -39,7 +39,7 @@ def joined(rings: Outlines, owners: np.ndarray, count: int) -> Outlines:
     shared = np.flatnonzero(kept & (np.bincount(owners[kept], minlength=count) > 1)[owners])
     kept[shared] = nesting_depths(rings[shared], owners[shared]) == 0
     is_part = (np.bincount(owners[kept], minlength=count) > 1)[owners]
-    whole = np.flatnonzero(kept & ~is_part & (areas < box_areas(rings.boxes) * (1 - 1e-9)))
+    whole = np.flatnonzero(kept & ~is_part & (areas < box_areas(rings.boxes) * (1 - 1e-4)))
     parts = np.flatnonzero(kept & is_part)
     places = np.full(count, len(rings))
     places[owners[whole]] = whole

@@ -1,0 +1,132 @@
+"""ImageJ's Results table, whose positions are in the image's calibrated unit."""
+
+import re
+from collections import defaultdict
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from covcascade.io.files import IMAGE_SUFFIXES, suffix_of
+from covcascade.io.images import ImageJView
+from covcascade.io.labels.builder import SetBuilder, marks_complete
+from covcascade.io.labels.imagej import Window, class_of, marks_ignored
+from covcascade.io.labels.locate import ImageFinder
+from covcascade.io.labels.rows import Row, cell_at
+from covcascade.io.labels.shapes import MAX_COORDINATE, box, point
+from covcascade.io.labels.table import Table
+from covcascade.io.tables import unmarked
+
+_HEADINGS = {"area", "mean", "label", "slice", "frame", "counter", "type"}
+_ROUNDING = 0.00051
+"""ImageJ writes three decimals by default."""
+
+
+class _Measured(NamedTuple):
+    values: list[float]
+    """BX, BY, Width, Height; or X, Y."""
+    position: list[int]
+    """Slice and Frame from 1, or 0 if not given."""
+    label: str
+    ignore: bool
+
+
+def is_results(table: Table) -> bool:
+    """Its first heading is blank, unless the row numbers were turned off."""
+    header, columns = table.header, table.columns
+    names = {cell.lower() for cell in header}
+    if {"bx", "by"} <= names:
+        return header[columns.shape[0]].lower() == "bx"
+    has_points = len(columns.shape) == 2 and bool(header) and header[columns.shape[0]] in ("X", "XM")
+    return has_points and (
+        {"area", "mean"} <= names or "c-pos" in names or (not header[0] and bool(names & _HEADINGS))
+    )
+
+
+def add_results(builder: SetBuilder, finder: ImageFinder, table: Table) -> None:
+    columns = {cell.lower(): column for column, cell in enumerate(table.header)}
+    # Cell Counter's table is in pixels, and its slices count each channel.
+    is_cell_counter = "c-pos" in columns
+    by_title: dict[str, list[_Measured]] = defaultdict(list)
+    for number, row in table.body():
+        with table.at_line(number):
+            title, measured = _measured(table, columns, row)
+            by_title[title] += [measured] if measured.values else []
+    for title, rows in by_title.items() or [("", [])]:
+        window = Window(builder, _image(finder, table, title))
+        if not rows:
+            continue
+        values = np.array([row.values for row in rows])
+        if not (np.abs(values) < MAX_COORDINATE).all():
+            raise ValueError("a position is not finite")
+        pixel, origin = np.ones(2), np.zeros(2)
+        if window.view and not is_cell_counter:
+            pixel, origin = _scale(values, window.view, window.path)
+        corners = values[:, :2] / pixel + origin + 0.5 * is_cell_counter
+        if values.shape[1] == 4:
+            corners = np.hstack([corners, corners + values[:, 2:] / pixel])
+            corners = corners if (pixel == 1).all() else corners.round()
+        seen = set()
+        for (_, (z, t), label, ignore), place in zip(rows, corners.tolist(), strict=True):
+            image = window.image_at(page=z) if is_cell_counter else window.image_at(z, t)
+            if "ch" in columns and (image, *place) in seen:  # Each channel was measured.
+                continue
+            seen.add((image, *place))
+            shape = point(*place[:2]) if place[2:] in ([], place[:2]) else box(*place)
+            if builder.request.with_shapes:
+                builder.add_shape(image, window.upright(shape), label, ignore)
+
+
+def _measured(table: Table, columns: dict[str, int], row: Row) -> tuple[str, _Measured]:
+    """The image's title, and the row. A Label is `title`, `title:roi` or `title:roi:slice`."""
+    title, label = unmarked(cell_at(row, table.columns.file)), unmarked(cell_at(row, table.columns.label))
+    if table.columns.label == columns.get("label") and ":" in label:
+        title, label = title or label, ""
+    title, *rest = re.split(r":(?![\\/])", title)
+    roi = rest[0] if rest else ""
+    if marks_complete(class_of(roi)):
+        label = class_of(roi)
+    elif not label and "counter" in columns:
+        label = f"counter {cell_at(row, columns['counter'])}"
+    position = [table.index(row, columns.get(name)) or 0 for name in ("slice", "frame")]
+    ignore = marks_ignored(roi) or table.is_ignored(row)
+    return title, _Measured(table.shape_values(row), position, label, ignore)
+
+
+def _image(finder: ImageFinder, table: Table, title: str) -> Path:
+    """A window's title may be no file's name, as that of a duplicate or a mask is not."""
+    names = [title, re.sub(r"^(Mask|Result) of |-\d+(?=\.\w+$)", "", title)] if title else []
+    for name in names:
+        if found := finder.find(name, table.path):
+            return found
+    own = finder.paired_with(table.path)
+    return own or (
+        finder.locate(title, table.path) if suffix_of(title) in IMAGE_SUFFIXES else table.own_image(finder)
+    )
+
+
+def _scale(values: np.ndarray, view: ImageJView, image: Path) -> tuple[np.ndarray, np.ndarray]:
+    """The size of a pixel in the table's unit, and the origin.
+
+    The unit is the image's own, unless only pixels put the boxes on whole pixels of the image:
+    the scale may have been removed before measuring.
+    """
+    is_boxes = values.shape[1] == 4
+
+    def misfit(scale: tuple[np.ndarray, np.ndarray]) -> tuple[bool, bool]:
+        pixel, origin = scale
+        corners, sides = values[:, :2] / pixel + origin, values[:, -2:] / pixel
+        is_outside = ((corners < -1) | (corners > np.add(view.size, 1))).any(axis=1)
+        is_fraction = (np.abs(sides - sides.round()) > _ROUNDING / pixel + 0.02).any(axis=1)
+        return bool(is_outside.mean() > 0.1), is_boxes and bool(is_fraction.mean() > 0.5)
+
+    in_pixels = np.ones(2), np.zeros(2)
+    if view.calibration:
+        own = np.array([view.calibration.width, view.calibration.height]), np.array(view.origin)
+        return own if misfit(own) <= misfit(in_pixels) else in_pixels
+    if misfit(in_pixels)[1]:
+        raise ValueError(
+            f"its sizes are not whole pixels, and {image.name} has no scale: "
+            "save the image with the scale that was set, or measure it with none"
+        )
+    return in_pixels
