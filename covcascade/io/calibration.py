@@ -40,13 +40,25 @@ class Calibration:
         return factor and math.sqrt(self.width * self.height) * factor
 
 
-def stated_calibration(width: float | None, height: float | None, unit: str) -> Calibration | None:
-    """A file's figures with the unit in its usual spelling, or None if they state no size."""
-    unit = re.sub(r"\\u([0-9a-cA-C][0-9a-fA-F]{3})", lambda code: chr(int(code[1], 16)), unit).strip()
-    word = unicodedata.normalize("NFKC", unit).lower().removesuffix("s").replace("metre", "meter")
-    unit = _SPELLINGS.get(word, unit)
-    width, height = float(width or 0), float(height or width or 0)
-    return Calibration(width, height, unit) if unit and 0 < width * height < math.inf and width > 0 else None
+def _usual_spelling(unit: str) -> str:
+    unescaped = re.sub(r"\\u([0-9a-cA-C][0-9a-fA-F]{3})", lambda code: chr(int(code[1], 16)), unit).strip()
+    word = unicodedata.normalize("NFKC", unescaped).lower().removesuffix("s").replace("metre", "meter")
+    return _SPELLINGS.get(word, unescaped)
+
+
+def stated_calibration(
+    width: float | None, height: float | None, unit: str, height_unit: str = ""
+) -> Calibration | None:
+    """A file's figures with the unit in its usual spelling, or None if they state no size.
+
+    >>> stated_calibration(0.5, 250, "microns", height_unit="nm")
+    Calibration(width=0.5, height=0.25, unit='µm')
+    """
+    unit, height_unit, width = _usual_spelling(unit), _usual_spelling(height_unit), float(width or 0)
+    if height and height_unit != unit and {unit, height_unit} <= MICROMETRES_IN.keys():
+        height = height * MICROMETRES_IN[height_unit] / MICROMETRES_IN[unit]
+    height = float(height or width)
+    return Calibration(width, height, unit) if unit and width > 0 and 0 < width * height < math.inf else None
 
 
 @dataclass(frozen=True)

@@ -30,7 +30,8 @@ VIDEO_SUFFIXES = _suffixes("mp4 m4v mov avi mkv webm mpg mpeg wmv mts m2ts flv 3
 LABEL_SUFFIXES = _suffixes("json geojson xml yaml yml csv tsv txt dat lst info zip roi")
 
 _NO_MEMORY = re.compile(
-    r"out of memory|insufficient memory|memory allocation|(cannot|failed to|unable to) allocate|bad_alloc",
+    r"out of memory|insufficient memory|(cannot|failed to|unable to) allocate|bad_alloc"
+    r"|memory allocation(?! error: security limit)",
     re.IGNORECASE,
 )
 

@@ -1,6 +1,7 @@
 """The one image loader, for training and detection. Values keep their type, depth and scale."""
 
 import io
+import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
@@ -17,12 +18,23 @@ from covcascade.io.pictures import PictureFile, check_pixel_limit, mislabelled, 
 _TRANSPOSED = (5, 6, 7, 8)
 
 
+class _BoundedFile(io.BufferedReader):
+    """Python allocates all that a read asks for, so a damaged length would pass for lack of memory."""
+
+    def __init__(self, path: str | Path) -> None:
+        super().__init__(io.FileIO(os.fspath(path)))
+        self._size = os.fstat(self.fileno()).st_size
+
+    def read(self, size: int | None = -1, /) -> bytes:
+        return super().read(-1 if size is None or size > self._size else size)
+
+
 @contextmanager
 def open_picture(path: str | Path, content: bytes | None = None) -> Iterator[PictureFile]:
     """The file with its header read. What goes wrong inside the block becomes an `InputError`."""
     with (
         reading(path, "an image"),
-        open(path, "rb") if content is None else io.BytesIO(content) as file,
+        _BoundedFile(path) if content is None else io.BytesIO(content) as file,
         closing(decoder_for(Path(path), file)) as picture,
     ):
         check_pixel_limit(path, *picture.size)
@@ -85,7 +97,14 @@ def numbered_frames(path: str | Path) -> Iterator[tuple[int | None, np.ndarray]]
 
 
 def read_frames(path: str | Path) -> Iterator[np.ndarray]:
-    """Each picture of a stack as `read_image` gives it, one at a time. Other images give one picture."""
+    """Each picture of a stack as `read_image` gives it, one at a time. Other images give one picture.
+
+    >>> import tifffile
+    >>> path = getfixture("tmp_path") / "stack.tif"
+    >>> tifffile.imwrite(path, np.zeros((2, 48, 64), np.uint8))
+    >>> [frame.shape for frame in read_frames(path)]
+    [(48, 64), (48, 64)]
+    """
     return (pixels for _, pixels in numbered_frames(path))
 
 
@@ -109,6 +128,7 @@ def hyperstack_shape(path: str | Path) -> tuple[int, int]:
 
 
 def frame_count(path: str | Path) -> int:
+    """The number of pictures that `read_frames` gives, from the header alone."""
     with open_picture(path) as picture:
         return picture.frame_count
 
@@ -119,10 +139,18 @@ def image_size(path: str | Path) -> tuple[int, int]:
         return _upright_size(picture)
 
 
+def _stored_calibrations(picture: PictureFile) -> list[Calibration | None]:
+    """Metadata that makes no sense does not cost the picture."""
+    try:
+        return picture.calibrations()
+    except (ArithmeticError, AttributeError, LookupError, NameError, SyntaxError, TypeError, ValueError):
+        return [None] * picture.frame_count
+
+
 def frame_calibrations(path: str | Path) -> list[Calibration | None]:
     """The size of a pixel in each upright frame of an image file. Its series may differ in magnification."""
     with open_picture(path) as picture:
-        stored = picture.calibrations()
+        stored = _stored_calibrations(picture)
         if picture.orientation in _TRANSPOSED:
             return [each and Calibration(each.height, each.width, each.unit) for each in stored]
         return stored
@@ -143,7 +171,15 @@ def calibration(path: str | Path) -> Calibration | None:
 
 
 def map_transform(path: str | Path) -> MapTransform | None:
-    """Where the pixels of a GeoTIFF's upright picture lie on the map, or None for any other file."""
+    """Where the pixels of a GeoTIFF's upright picture lie on the map, or None for any other file.
+
+    >>> import tifffile
+    >>> path = getfixture("tmp_path") / "field.tif"
+    >>> scale, corner = (33550, "d", 3, (2, 2, 0)), (33922, "d", 6, (0, 0, 0, 500, 900, 0))
+    >>> tifffile.imwrite(path, np.zeros((48, 64), np.uint8), extratags=[scale, corner])
+    >>> map_transform(path).apply([[10, 10]]).tolist()
+    [[520.0, 880.0]]
+    """
     from covcascade.io.decoders import tiff, tiff_metadata
 
     if suffix_of(path) in VIDEO_SUFFIXES:
@@ -166,7 +202,6 @@ class ImageJView:
     frame_count: int
     channels: int
     slices: int
-    """Slice z of time point t, both from 0, is the frame `frame_at(z, t)`."""
     slices_vary_fastest: bool
     calibration: Calibration | None
     """The unit of its Results, which may come from a printer's resolution."""
@@ -174,6 +209,7 @@ class ImageJView:
     """The pixel at which calibrated coordinates are 0."""
 
     def frame_at(self, z: int, t: int) -> int:
+        """The frame of a slice and a time point, all counted from 0."""
         return t * self.slices + z if self.slices_vary_fastest else z * (self.frame_count // self.slices) + t
 
     def to_upright(self, points: np.ndarray) -> np.ndarray:
@@ -187,6 +223,7 @@ class ImageJView:
 
 
 def imagej_view(path: str | Path) -> ImageJView:
+    """How ImageJ's coordinates, slices and units relate to those of `read_image`."""
     from covcascade.io.decoders import tiff, tiff_metadata
 
     with open_picture(path) as picture:
@@ -201,7 +238,7 @@ def imagej_view(path: str | Path) -> ImageJView:
             picture.frame_count,
             *picture.hyperstack_shape,
             slices_vary_fastest,
-            scale or picture.calibrations()[0],
+            scale or _stored_calibrations(picture)[0],
             origin,
         )
 

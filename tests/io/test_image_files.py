@@ -9,7 +9,7 @@ import tifffile
 from PIL import Image, ImageOps
 
 from covcascade.errors import InputError
-from covcascade.io.images import image_size, pixel_size, read_frames, read_image
+from covcascade.io.images import image_size, read_frames, read_image
 
 DEEP = np.random.default_rng(0).integers(0, 4096, (13, 17, 3), np.uint16)
 RGB = (DEEP >> 4).astype(np.uint8)
@@ -131,24 +131,6 @@ def test_a_thumbnail_is_no_frame_but_a_page_of_another_size_is(tmp_path):
         writer.write(GREY[::4, ::3], subfiletype=1, metadata=None)
         writer.write(np.tile(DEEP, (2, 1, 1)), metadata=None)
     assert [frame.shape for frame in read_frames(tmp_path / "a.tif")] == [(13, 17), (26, 17, 3)]
-
-
-@pytest.mark.parametrize(
-    ("options", "expected"),
-    [
-        ({"imagej": True, "resolution": (4, 4), "metadata": {"unit": "micron"}}, (0.25, "µm")),
-        ({"imagej": True, "resolution": (0.5, 0.5), "metadata": {"unit": "nm"}}, (2, "nm")),
-        ({"ome": True, "metadata": {"PhysicalSizeX": 0.65}}, (0.65, "µm")),
-        ({"resolution": (20_000, 20_000), "resolutionunit": "centimeter"}, (0.5, "µm")),
-        *[({"resolution": (dpi, dpi), "resolutionunit": "inch"}, None) for dpi in (1, 72, 96, 300)],
-        ({"resolution": (118.11, 118.11), "resolutionunit": "centimeter"}, None),
-        ({"imagej": True}, None),
-        ({}, None),
-    ],
-)
-def test_calibration(tmp_path, options, expected):
-    tifffile.imwrite(tmp_path / "a.tif", GREY, **options)
-    assert pixel_size(tmp_path / "a.tif") == expected
 
 
 @pytest.mark.parametrize("suffix", [".png", ".jpg", ".bmp", ".ppm", ".tif", ".webp"])

@@ -28,6 +28,8 @@ class Nd2File(PictureFile):
         least_bytes = stated.widthBytes * stated.heightPx if is_plain else 1
         if not 0 < self.frame_count * max(least_bytes, 1) <= file.seek(0, os.SEEK_END):
             raise EOFError("the file is cut off")
+        if stated.componentCount < (stated.channelCount or 1):
+            raise ValueError("it states more channels than it stores")
         # nd2 steps through its map of the file by these figures.
         if is_plain and stated.widthBytes < stated.widthPx * stated.componentCount * self._nd2.dtype.itemsize:
             raise ValueError("its rows are shorter than its width")

@@ -48,12 +48,5 @@ def own_part(xml: str, file_name: str) -> OmePart | None:
 
 
 def _calibration(pixels: Element) -> Calibration | None:
-    across, down = (
-        stated_calibration(float(pixels.get(name) or 0), None, pixels.get(f"{name}Unit", "µm"))
-        for name in ("PhysicalSizeX", "PhysicalSizeY")
-    )
-    if across and down and across.unit == down.unit:
-        return Calibration(across.width, down.width, across.unit)
-    if across and down and across.micrometres and down.micrometres:
-        return Calibration(across.width, across.width * down.micrometres / across.micrometres, across.unit)
-    return across
+    width, height = (float(pixels.get(f"PhysicalSize{axis}", "0").replace(",", ".")) for axis in "XY")
+    return stated_calibration(width, height, *(pixels.get(f"PhysicalSize{axis}Unit", "µm") for axis in "XY"))

@@ -33,13 +33,10 @@ def stated_bar_height(tiff: tifffile.TiffFile) -> int | None:
     if tiff.is_sem:
         return None
     fei, height = tiff.fei_metadata or {}, tiff.pages.first.imagelength
-    if scanned := fei.get("Image", {}).get("ResolutionY"):
-        rows = height - scanned
-    else:
-        rows = fei.get("PrivateFei", {}).get("DatabarHeight") or _tescan_settings(tiff).get(
-            "ImageStripSize", 0
-        )
-    return int(rows) if 0 < rows < height / 2 else 0
+    rows = fei.get("PrivateFei", {}).get("DatabarHeight") or _tescan_settings(tiff).get("ImageStripSize")
+    if isinstance(scanned := fei.get("Image", {}).get("ResolutionY"), int):
+        rows = height - scanned  # This holds for a copy whose bar was cut off, too.
+    return int(rows) if isinstance(rows, int | float) and 0 < rows < height / 2 else 0
 
 
 def drawn_bar_height(pixels: np.ndarray) -> int:

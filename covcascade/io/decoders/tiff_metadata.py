@@ -1,12 +1,10 @@
 """What a TIFF's tags say of the size and place of its pixels."""
 
-import math
-
 import numpy as np
 import tifffile
 from tifffile import RESUNIT
 
-from covcascade.io.calibration import Calibration, MapTransform, stated_calibration
+from covcascade.io.calibration import MICROMETRES_IN, Calibration, MapTransform, stated_calibration
 from covcascade.io.decoders import sem
 
 _RESOLUTION_UNITS: dict[int, str] = {
@@ -15,7 +13,8 @@ _RESOLUTION_UNITS: dict[int, str] = {
     RESUNIT.MILLIMETER: "mm",
     RESUNIT.MICROMETER: "µm",
 }
-_MAX_PAPER_DPI = 10_000
+_USUAL_DPI = (72, 75, 96, 100, 120, 144, 150, 180, 200, 240, 300, 350, 360, 400, 600, 720, 1200)
+_MAX_SCANNER_DPI = 10_000
 _USER_DEFINED = 32767
 _PIXEL_IS_POINT = 2
 _GEOGRAPHIC = 2
@@ -62,36 +61,44 @@ def _ground_metres(radians: np.ndarray, latitude: float) -> np.ndarray:
 
 
 def _from_resolution(tiff: tifffile.TiffFile) -> Calibration | None:
-    stated = resolution(tiff)
-    if stated is None or stated.micrometres is None:
-        return stated
-    if stated.unit != "inch" and "unit" in (tiff.imagej_metadata or {}):
-        return stated
-    if _is_paper_resolution(25_400 / stated.micrometres, stated.unit):
+    stated = _resolution(tiff)
+    is_imagej = "unit" in (tiff.imagej_metadata or {})
+    if stated is None or _is_paper_resolution(stated, is_imagej):
         return None
-    factor = stated.micrometres / math.sqrt(stated.width * stated.height)
+    if is_imagej:
+        return stated
+    factor = MICROMETRES_IN[stated.unit]
     return Calibration(stated.width * factor, stated.height * factor, "µm")
 
 
-def resolution(tiff: tifffile.TiffFile) -> Calibration | None:
+def _resolution(tiff: tifffile.TiffFile) -> Calibration | None:
     """The resolution tags as they stand, be they a printer's."""
-    page = tiff.pages.first
+    page, imagej = tiff.pages.first, tiff.imagej_metadata or {}
     fractions = (page.tags.valueof(f"{axis}Resolution", (0, 0)) for axis in "XY")
     width, height = (length / count if count else 0 for count, length in fractions)
-    unit = (tiff.imagej_metadata or {}).get("unit") or _RESOLUTION_UNITS.get(page.resolutionunit, "")
-    return stated_calibration(width, height, str(unit))
+    unit = imagej.get("unit") or _RESOLUTION_UNITS.get(page.resolutionunit, "")
+    return stated_calibration(width, height, str(unit), str(imagej.get("yunit", "")))
 
 
-def _is_paper_resolution(dpi: float, unit: str) -> bool:
+def _is_paper_resolution(stated: Calibration, is_imagej: bool) -> bool:
     """Screens, printers and scanners have a round number of dots an inch, and calibrations don't."""
-    per_centimetre = dpi / 2.54
-    is_whole_metric = unit == "cm" and abs(per_centimetre - round(per_centimetre)) < 1e-6
-    if is_whole_metric and round(per_centimetre) in (1, 100):
-        return True
-    tolerance = 2.54 if is_whole_metric and per_centimetre < 500 else 0.05  # Writers round or truncate.
-    steps = (24, 25) if tolerance > 1 else (24, 25, 10)
-    is_round = any(abs(dpi - step * round(dpi / step)) < tolerance for step in steps)
-    return dpi <= _MAX_PAPER_DPI and (is_round or abs(dpi - 1) < 0.05)
+    # ImageJ keeps the inches or centimetres of a file that it opens. Any other unit was chosen.
+    if is_imagej and stated.unit not in ("inch", "cm"):
+        return False
+    dpi = MICROMETRES_IN["inch"] / (stated.width * MICROMETRES_IN[stated.unit])
+    if stated.unit != "inch" and _is_whole(dpi / 2.54, 1e-4):
+        dots = round(dpi / 2.54)  # A centimetre. Some writers round, and some truncate.
+        return any(abs(dots - usual / 2.54) < 1 for usual in _USUAL_DPI) or (
+            dots in (1, 100) and not is_imagej
+        )
+    is_round = (
+        round(dpi) % 10 == 0 or round(dpi) % 24 == 0 or (stated.unit == "inch" and dpi < _USUAL_DPI[-1])
+    )
+    return dpi <= _MAX_SCANNER_DPI and _is_whole(dpi, 0.05) and (is_round or round(dpi) in _USUAL_DPI)
+
+
+def _is_whole(number: float, tolerance: float) -> bool:
+    return round(number) > 0 and abs(number - round(number)) < tolerance
 
 
 def map_transform(tiff: tifffile.TiffFile) -> MapTransform | None:
@@ -115,7 +122,7 @@ def map_transform(tiff: tifffile.TiffFile) -> MapTransform | None:
 
 def imagej_calibration(tiff: tifffile.TiffFile) -> Calibration | None:
     """What ImageJ measures in: any resolution but 72 dots an inch, and µm for very small centimetres."""
-    stated = resolution(tiff)
+    stated = _resolution(tiff)
     if stated is None or (tiff.pages.first.resolutionunit == RESUNIT.INCH and stated.width == 1 / 72):
         return None
     if stated.unit == "cm" and stated.width <= (1e-4 if tiff.is_imagej else 1e-3):
