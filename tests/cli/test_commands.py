@@ -12,13 +12,16 @@ import time
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 import pytest
 from PIL import Image
 
 import covcascade
 from covcascade import synthetic
 from covcascade.applications.search import Search
-from covcascade.cli import main
+from covcascade.cli import main, terminal
+from covcascade.io.overwrite import locked
+from covcascade.io.video import video_writer
 
 TOOLS = Path(__file__).parents[2] / "tools"
 QUICK = ["--recipe", "paper", "--stages", "2", "--candidates", "4", "--max-learners", "3"]
@@ -200,6 +203,23 @@ def test_ctrl_c_keeps_the_earlier_results_and_the_next_run_goes_on(run, model_pa
     assert run(*command).code != 0 and Path("found.csv").read_text() == whole
     assert run(*command).code == 0 and Path("found.csv").read_text() == whole
     assert len(calls) == 4
+
+
+def test_a_second_command_to_the_same_output_is_refused_at_once():
+    with locked("out/found.csv"):
+        command = [sys.executable, "-m", "covcascade", "detect", "round", "images", "-o", "out/found.csv"]
+        second = subprocess.run(command, capture_output=True, text=True)
+    assert second.returncode == 1 and "another run is writing it" in second.stderr
+    assert not Path("out").exists()
+
+
+def test_progress_counts_a_videos_frames(run, monkeypatch):
+    monkeypatch.setattr(terminal, "_LOG_SECONDS", 0)
+    with video_writer("clip.mp4", 10) as write:
+        for _ in range(3):
+            write(np.zeros((48, 64, 3), np.uint8))
+    lines = run("detect", "round", "clip.mp4", "-o", "found.csv").errors
+    assert [line.split(", ")[1] for line in lines[:3]] == [f"frame {n} of 3" for n in (1, 2, 3)]
 
 
 def test_a_full_disk_keeps_the_earlier_results(run, model_path, monkeypatch):

@@ -26,6 +26,8 @@ from covcascade.io.results.record import ImageResult
 from covcascade.io.video import read_video
 
 COMMON_SUFFIXES = (".png", ".jpg", ".jpeg", ".bmp", ".tif", ".tiff")
+_USUAL_COMPRESSIONS = (1, 5, 7, 8, 32773)
+"""None, LZW, JPEG, Deflate and PackBits."""
 
 
 def is_plain(path: Path) -> bool:
@@ -33,14 +35,24 @@ def is_plain(path: Path) -> bool:
     if suffix_of(path) not in (*COMMON_SUFFIXES, ".webp"):
         return False
     try:
+        if suffix_of(path) in (".tif", ".tiff"):
+            return _is_plain_tiff(path)
         with Image.open(path) as image:
-            if image.format == "TIFF":  # Further pages and a fourth sample may be a microscope's channels.
-                is_shallow = max(image.tag_v2.get(258, (1,))) == 8  # type: ignore[attr-defined]
-                return image.mode in ("L", "RGB") and is_shallow and not getattr(image, "is_animated", False)
             is_deep = image.format == "PNG" and ";16" in str(image.tile[0].args)
             return image.format in ("PNG", "JPEG", "MPO", "BMP", "WEBP") and not is_deep
     except (OSError, ValueError, Image.DecompressionBombError):
         return False
+
+
+def _is_plain_tiff(path: Path) -> bool:
+    """Further pages and a fourth sample may be a microscope's channels."""
+    import tifffile
+
+    with tifffile.TiffFile(path) as tiff:
+        page = tiff.pages.first
+        kind = (page.photometric, page.samplesperpixel, page.bitspersample, page.dtype)
+        is_grey_or_rgb = kind in ((1, 1, 8, np.uint8), (2, 3, 8, np.uint8))
+        return is_grey_or_rgb and page.compression in _USUAL_COMPRESSIONS and len(tiff.pages) == 1
 
 
 def save_view(file: Path | BinaryIO, picture: Path) -> None:

@@ -1,56 +1,52 @@
-"""Results as ImageJ ROI sets."""
+"""Results as ImageJ ROI sets, laid out as its `RoiDecoder` describes. roifile takes longer over each ROI."""
 
 import math
 import re
+import struct
 import zipfile
-from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
-from covcascade.errors import import_extra
 from covcascade.io.results.folder import FolderFormat
 from covcascade.io.results.record import ImageResult, Row
+
+_HEADER = struct.Struct(">4s h B x 4H H 4f 16x h 8x i")
+"""Mark, version, type, top, left, bottom, right, vertices, x, y, width, height, options, second header."""
+_SECOND_HEADER = struct.Struct(">16x 2i 40x")
+"""Where the name is, and its length."""
+_VERSION, _SUB_PIXEL = 228, 128
+_POLYGON, _RECTANGLE, _POINT = 0, 1, 10
+_MOST_VERTICES = 2**16 - 1
 
 
 class ImageJ(FolderFormat):
     label_suffix = ".zip"
 
-    def check(self, output: Path, pictures: Sequence[Path], class_names: Sequence[str]) -> None:
-        import_extra("roifile", "imagej")
-
     def write_labels(self, path: Path, result: ImageResult, picture: Path) -> None:
-        roifile = import_extra("roifile", "imagej")
+        names = [name.encode("utf-8", "replace").decode() for name in result.detections.class_names]
+        entries = [re.sub(r"[/\\\0-\x1f]|^\.", "_", name) for name in names]
         with zipfile.ZipFile(path, "w") as archive:
             for number, row in enumerate(result.rows(), 1):
-                name = f"{result.detections.class_names[row.class_index]} #{number}"
-                # roifile counts a name's characters, and ImageJ its UTF-16 units. The name comes last.
-                units = name.encode("utf-16-be", "replace")
-                roi = roifile.ImagejRoi(
-                    options=roifile.ROI_OPTIONS.SUB_PIXEL_RESOLUTION,
-                    version=228,
-                    name=" " * (len(units) // 2),
-                    **_shape(row, roifile.ROI_TYPE),
-                )
-                entry = re.sub(r"[/\\\0-\x1f]|^\.", "_", units.decode("utf-16-be")) + ".roi"
-                archive.writestr(zipfile.ZipInfo(entry), roi.tobytes()[: -len(units)] + units)
+                entry = zipfile.ZipInfo(f"{entries[row.class_index]} #{number}.roi")
+                archive.writestr(entry, _roi(row, f"{names[row.class_index]} #{number}"))
 
 
-def _shape(row: Row, kinds: Any) -> dict[str, object]:
-    values = row.point or row.outline or row.box
-    xs, ys = values[::2], values[1::2]
-    left, top = math.floor(min(xs)), math.floor(min(ys))
-    bounds = {"left": left, "top": top, "right": math.ceil(max(xs)), "bottom": math.ceil(max(ys))}
-    if not (row.point or row.outline):
-        x0, y0, x1, y1 = row.box
-        return {"roitype": kinds.RECT, "xd": x0, "yd": y0, "widthd": x1 - x0, "heightd": y1 - y0, **bounds}
+def _roi(row: Row, name: str) -> bytes:
     # ImageJ measures an area's vertices from a pixel's corner, but a point from its centre.
-    vertices = np.array([xs, ys]).T - (0.5 if row.point else 0)
-    return {
-        "roitype": kinds.POINT if row.point else kinds.POLYGON,
-        "n_coordinates": len(xs),
-        "subpixel_coordinates": vertices,
-        "integer_coordinates": (vertices - (left - 0.5, top - 0.5)).astype(np.int32),
-        **bounds,
-    }
+    values = [value - 0.5 for value in row.point] or row.outline or row.box
+    step = 2 * math.ceil(len(values) / 2 / _MOST_VERTICES)
+    xs, ys = values[::step], values[1::step]
+    x0, y0, x1, y1 = min(xs), min(ys), max(xs), max(ys)
+    left, top = math.floor(x0), math.floor(y0)
+    bounds = [edge % 2**16 for edge in (top, left, math.ceil(y1), math.ceil(x1))]
+    if row.point or row.outline:
+        kind, count, rectangle = _POINT if row.point else _POLYGON, len(xs), (0.0,) * 4
+        exact = np.array((xs, ys))
+        whole = exact - ((left - 0.5,), (top - 0.5,))
+        vertices = whole.astype(">u2").tobytes() + exact.astype(">f4").tobytes()
+    else:
+        kind, count, rectangle, vertices = _RECTANGLE, 0, (x0, y0, x1 - x0, y1 - y0), b""
+    text, end = name.encode("utf-16-be"), _HEADER.size + len(vertices)
+    header = _HEADER.pack(b"Iout", _VERSION, kind, *bounds, count, *rectangle, _SUB_PIXEL, end)
+    return header + vertices + _SECOND_HEADER.pack(end + _SECOND_HEADER.size, len(text) // 2) + text
