@@ -100,9 +100,9 @@ def _pictures_in(folder: Path) -> list[Path]:
 
 def _labelled_sources(path: Path) -> tuple[list[Source], dict[str, int]]:
     from covcascade.io.labels.builder import frame_of
-    from covcascade.io.labels.formats import read_labels
+    from covcascade.io.labels.formats import read_image_names
 
-    labelled = read_labels(path, split="test", check_images=False)
+    labelled = read_image_names(path)
     sources = [
         Source(scene.name, scene.path or path, scene.image_id, scene.load, frame_of(scene))
         for scene in labelled.scenes

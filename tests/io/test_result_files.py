@@ -77,8 +77,6 @@ def test_class_names_survive(images, tmp_path, name, format, names):
 
 @each_output
 def test_frames_photos_and_equal_names_train_again_on_the_same_pixels(tmp_path, name, format):
-    if format == "yolo":
-        pytest.xfail("the reader does not load originals/ yet")
     inputs = tmp_path / "in"
     samples.save_images(inputs / "1", ["x.png", "x.bmp"])
     samples.save_images(inputs / "2", ["y.png", "x.png"])

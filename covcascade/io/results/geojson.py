@@ -110,4 +110,4 @@ def _class_members(name: str, index: int) -> Members:
         "classification": {"name": json_text(name), "color": class_color(index)},
         "class": json_text(name),
     }
-    return members | {"ignore": False} if name.endswith("*") else members
+    return members | {"ignore": False} if name.endswith("*") or name.startswith("__") else members

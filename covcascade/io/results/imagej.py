@@ -1,5 +1,6 @@
 """Results as ImageJ ROI sets, laid out as its `RoiDecoder` describes. roifile takes longer over each ROI."""
 
+import io
 import math
 import re
 import struct
@@ -26,10 +27,12 @@ class ImageJ(FolderFormat):
     def write_labels(self, path: Path, result: ImageResult, picture: Path) -> None:
         names = [name.encode("utf-8", "replace").decode() for name in result.detections.class_names]
         entries = [re.sub(r"[/\\\0-\x1f]|^\.", "_", name) for name in names]
-        with zipfile.ZipFile(path, "w") as archive:
+        content = io.BytesIO()  # zipfile seeks back after each entry, which is slow in a file.
+        with zipfile.ZipFile(content, "w") as archive:
             for number, row in enumerate(result.rows(), 1):
                 entry = zipfile.ZipInfo(f"{entries[row.class_index]} #{number}.roi")
                 archive.writestr(entry, _roi(row, f"{names[row.class_index]} #{number}"))
+        path.write_bytes(content.getvalue())
 
 
 def _roi(row: Row, name: str) -> bytes:
