@@ -19,6 +19,7 @@ from covcascade.errors import InputError
 from covcascade.io import video
 from covcascade.io.files import VIDEO_SUFFIXES, reading, suffix_of
 from covcascade.io.images import open_picture, upright_frame
+from covcascade.io.pictures import decoding
 
 MAX_OPEN_FILES = 4
 _MAX_KEPT_BYTES = 48 << 20
@@ -78,7 +79,8 @@ class FrameReader:
             with self._lock, reading(self.path, "a video" if is_video else "an image"):
                 # A decoder that fails is not used again.
                 read, self._read = self._read or self._open(is_video), None
-                pixels = read(frame, labelled_size)
+                with decoding():
+                    pixels = read(frame, labelled_size)
                 self._read = read
                 return pixels
         finally:

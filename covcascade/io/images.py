@@ -13,7 +13,14 @@ from covcascade.errors import InputError
 from covcascade.io.calibration import Calibration, MapTransform
 from covcascade.io.decoders import decoder_for
 from covcascade.io.files import VIDEO_SUFFIXES, reading, suffix_of
-from covcascade.io.pictures import PictureFile, check_pixel_limit, mislabelled, turned_upright, upright_points
+from covcascade.io.pictures import (
+    PictureFile,
+    check_pixel_limit,
+    decoding,
+    mislabelled,
+    turned_upright,
+    upright_points,
+)
 
 _TRANSPOSED = (5, 6, 7, 8)
 
@@ -35,10 +42,12 @@ def open_picture(path: str | Path, content: bytes | None = None) -> Iterator[Pic
     with (
         reading(path, "an image"),
         _BoundedFile(path) if content is None else io.BytesIO(content) as file,
+        decoding(),
         closing(decoder_for(Path(path), file)) as picture,
     ):
         check_pixel_limit(path, *picture.size)
-        yield picture
+        with decoding(*picture.size):
+            yield picture
 
 
 def _upright_size(picture: PictureFile) -> tuple[int, int]:
@@ -119,12 +128,6 @@ def is_stored_upright(path: str | Path) -> bool:
     """Whether any tool shows what `read_image` gives: there is nothing to turn or to cut off."""
     with open_picture(path) as picture:
         return picture.orientation not in range(2, 9) and not picture.is_cropped
-
-
-def hyperstack_shape(path: str | Path) -> tuple[int, int]:
-    """The channels and the slices of a hyperstack; (1, 1) for any other image."""
-    with open_picture(path) as picture:
-        return picture.hyperstack_shape
 
 
 def frame_count(path: str | Path) -> int:

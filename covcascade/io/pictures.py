@@ -1,6 +1,8 @@
 """What every image decoder shares: the pixel limit, and the interface of an open file."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,8 @@ from covcascade.io.calibration import Calibration
 MAX_PIXELS = 20_000 * 20_000
 MAX_VALUES = 4 * MAX_PIXELS
 """In all the channels of a frame."""
+_CODEC_BYTES = 256 << 20
+_CODEC_BYTES_A_PIXEL = 16
 
 
 class PictureFile(ABC):
@@ -59,6 +63,18 @@ def check_value_limit(path: str | Path, width: int, height: int, channels: int) 
         raise InputError(
             f"{path}: {channels} channels of {width}×{height} are over the limit of {MAX_VALUES:,} values"
         )
+
+
+@contextmanager
+def decoding(width: int = 0, height: int = 0) -> Iterator[None]:
+    """Many codecs report lack of memory as damage. If one fails and memory is short, raise MemoryError."""
+    try:
+        yield
+    except (InputError, EOFError):
+        raise
+    except Exception:
+        np.empty(_CODEC_BYTES + _CODEC_BYTES_A_PIXEL * width * height, np.uint8)  # Reserved, never touched.
+        raise
 
 
 def side_by_side(planes: list[np.ndarray]) -> np.ndarray:

@@ -1,6 +1,5 @@
 """Reading and writing video a frame at a time, with PyAV."""
 
-import itertools
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from fractions import Fraction
@@ -12,7 +11,7 @@ import numpy as np
 from covcascade.errors import InputError, import_extra
 from covcascade.io.files import import_decoder, reading, suffix_of
 from covcascade.io.overwrite import writing
-from covcascade.io.pictures import check_pixel_limit, mislabelled, turned_upright
+from covcascade.io.pictures import check_pixel_limit, decoding, mislabelled, turned_upright
 
 _CODECS = {".webm": "libvpx-vp9", ".wmv": "wmv2"} | dict.fromkeys((".avi", ".mpg", ".mpeg", ".mts"), "mpeg4")
 _CLOCKED_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm")
@@ -29,6 +28,7 @@ def video_stream(path: str | Path) -> Iterator[Any]:
         reading(path, "a video"),
         # Given a file object, FFmpeg cannot take a name with a colon for a network address.
         open(path, "rb") as file,
+        decoding(),
         av.open(file, "r", metadata_errors="replace") as container,
     ):
         is_cover = av.stream.Disposition.attached_pic
@@ -38,7 +38,8 @@ def video_stream(path: str | Path) -> Iterator[Any]:
         if stream.codec_context is None:
             raise InputError(f"{path}: FFmpeg has no decoder for its video")
         check_pixel_limit(path, stream.width or 1, stream.height or 1)
-        yield stream
+        with decoding(stream.width, stream.height):
+            yield stream
 
 
 def decoded_frames(stream: Any) -> Iterator[Any]:
@@ -112,14 +113,6 @@ def read_video(path: str | Path) -> Iterator[np.ndarray]:
     with video_stream(path) as stream:
         for frame in decoded_frames(stream):
             yield displayed(frame, stream)
-
-
-def read_video_frame(path: str | Path, index: int) -> np.ndarray:
-    """One frame. It decodes from the start, as seeking by time is not exact at a variable frame rate."""
-    with video_stream(path) as stream:
-        for frame in itertools.islice(decoded_frames(stream), index, None):
-            return displayed(frame, stream)
-    raise InputError(f"{path}: it has no frame {index}")
 
 
 def _rate(stream: Any) -> float:

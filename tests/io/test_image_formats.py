@@ -158,7 +158,8 @@ def test_an_unread_format_is_named_unless_it_was_converted(tmp_path):
 
 READ_WITH_LITTLE_MEMORY = """
 import logging, resource, sys
-import PIL.PngImagePlugin, PIL.JpegImagePlugin, covcascade.io.decoders.tiff
+import imagecodecs, PIL.Image, covcascade.io.decoders.tiff
+PIL.Image.init(), imagecodecs.jpeg2k_decode
 from covcascade.io.files import OutOfMemory
 from covcascade.io.images import read_image
 assert not logging.getLogger("tifffile").handlers
@@ -174,9 +175,9 @@ for path in sys.argv[1:]:
 
 @pytest.mark.skipif(sys.platform != "linux", reason="only Linux enforces the memory cap")
 def test_lack_of_memory_is_not_blamed_on_the_file(tmp_path):
-    paths = [tmp_path / f"a.{suffix}" for suffix in ("png", "jpg", "tif")]
+    paths = [tmp_path / f"a.{suffix}" for suffix in ("png", "jpg", "tif", "jp2")]
     for path in paths:
-        Image.new("L", (4000, 4000)).save(path)
+        Image.new("L", (3200, 3200)).save(path, progressive=True)
     command = [sys.executable, "-c", READ_WITH_LITTLE_MEMORY, *paths]
     lines = subprocess.run(command, capture_output=True, text=True, check=True).stdout.splitlines()
     assert lines == [f"{path}: there is not enough memory to read it" for path in paths]
