@@ -5,7 +5,7 @@ import os
 import secrets
 import shutil
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,8 @@ from pathlib import Path
 from covcascade.errors import InputError
 
 _PROCESS = secrets.token_hex(4)
+_held_back: dict[Path, Path | None] = {}
+"""The targets that are to be replaced `together`, each with its draft once that is finished."""
 
 
 def is_stream(path: str | Path) -> bool:
@@ -53,9 +55,51 @@ def _draft_of(target: Path) -> Iterator[Path]:
             os.fsync(file.fileno())
         with suppress(OSError):  # The target may be new, or on a file system without permissions.
             shutil.copymode(target, draft)
-        draft.replace(target)
+        if target in _held_back:
+            _held_back[target] = draft
+        else:
+            draft.replace(target)
     finally:
-        draft.unlink(missing_ok=True)
+        if _held_back.get(target) != draft:
+            draft.unlink(missing_ok=True)
+
+
+@contextmanager
+def together(paths: Iterable[str | Path]) -> Iterator[None]:
+    """Hold back each `replacing` of these paths until the block finishes, so that all are old or all new.
+
+    >>> path = getfixture("tmp_path") / "a.txt"
+    >>> with together([path]):
+    ...     with replacing(path) as draft:
+    ...         draft.touch()
+    ...     path.exists()
+    False
+    >>> path.exists()
+    True
+    """
+    targets = {Path(os.path.realpath(path)) for path in paths} - _held_back.keys()
+    _held_back.update(dict.fromkeys(targets))
+    try:
+        yield
+        replace_all([(draft, target) for target in targets if (draft := _held_back[target])])
+    finally:
+        for draft in filter(None, list(map(_held_back.pop, targets))):
+            draft.unlink(missing_ok=True)
+
+
+def replace_all(moves: list[tuple[Path, Path]]) -> None:
+    """Move each draft to its target. Ctrl-C or a request to stop waits until all are moved."""
+    done, stop = 0, None
+    while done < len(moves):
+        try:
+            for draft, target in moves[done:]:
+                if draft.exists():
+                    draft.replace(target)
+                done += 1
+        except (KeyboardInterrupt, SystemExit) as error:
+            stop = error
+    if stop:
+        raise stop
 
 
 @cache

@@ -11,6 +11,7 @@ from pathlib import Path
 import typer
 
 from covcascade.applications.batch import Batch
+from covcascade.atomic import together
 from covcascade.cli.terminal import counted, noting_compilation, progress_bar, say
 from covcascade.errors import InputError
 from covcascade.io.images import frame_count
@@ -69,10 +70,15 @@ def _frame_count(source: Source) -> int | None:
 
 
 def run_into_folder(batch: Batch, folder: Path, files: Sequence[str], write: Writer) -> None:
-    """As `run_batch`, for a tool that writes these files."""
+    """As `run_batch`, for a tool that writes these files. They appear together."""
     for name in files:
         check_output(folder / name, batch.inputs.protected)
-    run_batch(batch, folder / files[0], write)
+
+    def write_together(results: Iterable[ImageResult]) -> None:
+        with together(folder / name for name in files):
+            write(results)
+
+    run_batch(batch, folder / files[0], write_together)
     say(f"Wrote {', '.join(files)} in {folder}.")
 
 

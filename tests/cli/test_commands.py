@@ -2,6 +2,7 @@
 
 import csv
 import errno
+import itertools
 import json
 import os
 import runpy
@@ -211,6 +212,31 @@ def test_a_second_command_to_the_same_output_is_refused_at_once():
         second = subprocess.run(command, capture_output=True, text=True)
     assert second.returncode == 1 and "another run is writing it" in second.stderr
     assert not Path("out").exists()
+
+
+def test_overlays_and_an_export_can_share_a_folder(run):
+    for _ in range(2):
+        assert run("detect", "round", "images", "-o", "out", "--format", "imagej", "--draw", "out").code == 0
+    assert len(list(Path("out").glob("*.png"))) == 6
+    scenes = covcascade.read_labels("out").scenes
+    assert [scene.path.read_bytes() for scene in scenes] == [
+        Path(f"images/{number}.png").read_bytes() for number in (1, 2, 3)
+    ]
+
+
+def test_a_tools_tables_are_all_old_or_all_new(run, monkeypatch):
+    command = ("detect_vehicles.py", "round", "--no-overlays", "-o", "out")
+    run(*command, "images/1.png")
+    earlier = {path: path.read_bytes() for path in Path("out").glob("*.csv")}
+    calls = itertools.count()
+
+    def stop_at_the_second_file(_):
+        if next(calls):
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(os, "fsync", stop_at_the_second_file)
+    assert run(*command, "images").code != 0 and next(calls) == 2
+    assert {path: path.read_bytes() for path in Path("out").glob("*.csv")} == earlier
 
 
 def test_progress_counts_a_videos_frames(run, monkeypatch):

@@ -57,9 +57,10 @@ def plan_overlays(sources: Sequence[Source], folder: Path) -> list[Overlay]:
 
     def is_free(overlay: Overlay) -> bool:
         key, entry = folded(str(overlay.path)), written(overlay.path.parent).get(overlay.path.name)
-        is_anothers = (
-            entry and entry.origin not in (overlay.origin, ledger.NO_ORIGIN) and overlay.path.exists()
+        is_own = not entry or (
+            entry.depth == ledger.ALONE and entry.origin in (overlay.origin, ledger.NO_ORIGIN)
         )
+        is_anothers = not is_own and overlay.path.exists()
         return not (is_anothers or key in taken or _FRAME_NUMBER.sub("", key) in stacks)
 
     # Stacks choose first, as each takes a whole series of names.

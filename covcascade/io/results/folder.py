@@ -6,6 +6,7 @@ import tempfile
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
+from covcascade.atomic import replace_all
 from covcascade.errors import InputError
 from covcascade.io import ledger
 from covcascade.io.files import LABEL_SUFFIXES, list_files, suffix_of
@@ -130,14 +131,4 @@ def _move_into_place(draft: Path, output: Path) -> None:
     for path, target in moves:  # Only this takes disk space, so a full disk stops us before anything moves.
         target.parent.mkdir(parents=True, exist_ok=True)
         ledger.record(path, target, depth=len(path.parts) - len(draft.parts) - 1)
-    stop: BaseException | None = None
-    while moves:
-        try:
-            while moves:
-                if moves[-1][0].exists():
-                    moves[-1][0].replace(moves[-1][1])
-                moves.pop()
-        except (KeyboardInterrupt, SystemExit) as error:  # It must wait, or the folder would be half new.
-            stop = error
-    if stop:
-        raise stop
+    replace_all(moves)

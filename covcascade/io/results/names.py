@@ -48,10 +48,11 @@ class PictureNames:
 
         def is_free(stem: str) -> bool:
             there = self._pictures_in(self._folder)[folded(stem)]
-            return not there or (
-                there == {stem + suffix}
-                and all(_is_copy(file, target.with_stem(stem)) for file, target in files.items())
-            )
+            # The listing is older than this run's overlays, which may go to the same folder.
+            if not there and not any(target.with_stem(stem).exists() for target in files.values()):
+                return True
+            are_copies = (_is_copy(file, target.with_stem(stem)) for file, target in files.items())
+            return there <= {stem + suffix} and all(are_copies)
 
         stem = next(stem for stem in _stems(result) if folded(stem) not in self._copied and is_free(stem))
         self._copied.add(folded(stem))
