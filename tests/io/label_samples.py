@@ -1,5 +1,7 @@
 """One small labelled set, written in each format as that format's own tools write it."""
 
+import csv
+import io
 import json
 import zipfile
 
@@ -84,12 +86,12 @@ def _yolo(folder, values):
 
 def yolo_boxes(folder):
     _yolo(folder, lambda box: [_circle(box)[:2], _xywh(box)[2:]])
-    return write(folder / "data.yaml", "train: images\nnames:\n  0: red\n  1: white\n")
+    return write(folder / "data.yaml", "train: images\nnames:\n  0: {}\n  1: {}\n".format(*NAMES))
 
 
 def yolo_polygons(folder):
     _yolo(folder, _diamond)
-    write(folder / "classes.txt", "red\nwhite\n")
+    write(folder / "classes.txt", "\n".join([*NAMES, ""]))
     return folder
 
 
@@ -195,6 +197,85 @@ def csv_diameter(folder):
     return _csv(folder, header, lambda box, label: [*_circle(box)[:2], box[2] - box[0], label])
 
 
+def csv_imagej_results(folder):
+    rows = [
+        ",".join(map(str, [number, f"{name}:0010-00{number}", 99, *_xywh(box), label]))
+        for name, objects in TRUTH.items()
+        for number, (box, label) in enumerate(objects, 1)
+    ]
+    text = "\n".join([" ,Label,Area,BX,BY,Width,Height,Class", *rows, "4,c.png,,,,,,", ""])
+    return write(folder / "Results.csv", text)
+
+
+def napari_shapes(folder):
+    for name, objects in TRUTH.items():
+        rows = [
+            f"{number},polygon,{corner},{y - 0.5},{x - 0.5}\n"
+            for number, (box, _) in enumerate(objects)
+            for corner, (x, y) in enumerate(_diamond(box))
+        ]
+        text = "index,shape-type,vertex-index,axis-0,axis-1\n" + "".join(rows)
+        write((folder / "images" / name).with_suffix(".csv"), text)
+    return folder / "images"
+
+
+def _via_regions(objects):
+    for number, (box, label) in enumerate(objects):
+        xs, ys = zip(*_diamond(box), strict=True)
+        circle = {"name": "circle"} | dict(zip(("cx", "cy", "r"), _circle(box), strict=True))
+        polygon = {"name": "polygon", "all_points_x": xs, "all_points_y": ys}
+        yield {"shape_attributes": polygon if number else circle, "region_attributes": {"cell": label}}
+
+
+def via_project(folder):
+    files = {
+        f"{name}1234": {"filename": name, "size": 1234, "regions": list(_via_regions(objects))}
+        for name, objects in TRUTH.items()
+    }
+    return write(folder / "via.json", json.dumps({"_via_settings": {}, "_via_img_metadata": files}, indent=1))
+
+
+def via_csv(folder):
+    writer = csv.writer(text := io.StringIO(), lineterminator="\n")
+    writer.writerow(["#filename", "region_count", "region_shape_attributes", "region_attributes"])
+    for name, objects in TRUTH.items():
+        for region in [each.values() for each in _via_regions(objects)] or [({}, {})]:
+            writer.writerow([name, len(objects), *map(json.dumps, region)])
+    return write(folder / "via.csv", text.getvalue())
+
+
+def cvat(folder):
+    box_tag = '<box label="{}" xtl="{}" ytl="{}" xbr="{}" ybr="{}" occluded="0"/>\n'
+    images = "".join(
+        f'<image name="{name}" width="{WIDTH}" height="{HEIGHT}">\n'
+        + "".join(box_tag.format(label, *box) for box, label in objects)
+        + "</image>"
+        for name, objects in TRUTH.items()
+    )
+    return write(folder / "annotations.xml", f"<annotations><version>1.1</version>{images}</annotations>\n")
+
+
+def dota(folder):
+    for name, objects in TRUTH.items():
+        rows = [" ".join(map(str, [*np.ravel(_diamond(box)), label, 0])) + "\n" for box, label in objects]
+        write((folder / "labelTxt" / name).with_suffix(".txt"), "gsd:0.1\n" + "".join(rows))
+    return folder
+
+
+def feature(geometry, coordinates, kind="annotation", name=None, **members):
+    properties = {"objectType": kind} | ({"classification": {"name": name}} if name else {})
+    geometry = {"type": geometry, "coordinates": coordinates, **members}
+    return {"type": "Feature", "geometry": geometry, "properties": properties}
+
+
+def qupath(folder):
+    for name, objects in TRUTH.items():
+        features = [feature("Polygon", [(_diamond(box) * 2)[:5]], name=label) for box, label in objects]
+        document = {"type": "FeatureCollection", "features": features}
+        write((folder / "images" / name).with_suffix(".geojson"), json.dumps(document, indent=1))
+    return folder / "images"
+
+
 def masks(folder):
     (folder / "masks").mkdir()
     for name, objects in TRUTH.items():
@@ -205,8 +286,8 @@ def masks(folder):
     return folder
 
 
-TABLES = [csv_headerless, csv_corners, csv_radius, csv_diameter]
-WITHOUT_CLASSES = [opencv, masks]
+TABLES = [csv_headerless, csv_corners, csv_radius, csv_diameter, csv_imagej_results]
+WITHOUT_CLASSES = [opencv, masks, napari_shapes]
 WRITERS = [
     *(
         coco,
@@ -219,6 +300,7 @@ WRITERS = [
         dlib,
         imagej,
     ),
+    *(via_project, via_csv, cvat, dota, qupath),
     *TABLES,
     *WITHOUT_CLASSES,
 ]

@@ -12,7 +12,7 @@ from label_samples import HEIGHT, WIDTH, contents, truth
 from covcascade.errors import InputError
 from covcascade.io.labels import read_labels, select_classes, with_backgrounds
 
-TEXT_SUFFIXES = {".json", ".xml", ".txt", ".yaml", ".dat", ".csv"}
+TEXT_SUFFIXES = {".json", ".geojson", ".xml", ".txt", ".yaml", ".dat", ".csv"}
 TEXT_WRITERS = [writer for writer in samples.WRITERS if writer not in (samples.imagej, samples.masks)]
 
 
@@ -54,7 +54,7 @@ def test_each_format_gives_the_same_boxes_from_its_file_and_its_folder(folder, w
 def test_a_missing_image_is_named(folder, writer):
     path = writer(folder)
     (folder / "images" / "b.png").unlink()
-    with pytest.raises(InputError, match=r"cannot find its image .*[/\\]b\b"):
+    with pytest.raises(InputError, match=r"cannot find its image .*[/\\]b\b|b\.csv: .*no image has its name"):
         read_labels(path)
 
 

@@ -13,7 +13,7 @@ import numpy as np
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.geometry.outlines import Outlines
-from covcascade.io.files import IMAGE_SUFFIXES, distinct_names, natural_order, suffix_of
+from covcascade.io.files import distinct_names, natural_order, suffix_of
 from covcascade.io.frames import FrameReader
 from covcascade.io.images import read_image
 from covcascade.io.labels.parts import joined
@@ -158,9 +158,18 @@ class SetBuilder:
         if not self.source.is_dir():
             return
         labelled = {os.path.abspath(path) for path in [*besides, *(image.path for image in self._images)]}
-        for path in self.request.files(self.source, IMAGE_SUFFIXES):
+        for path in self.request.pictures(self.source):
             if os.path.abspath(path) not in labelled:
                 self.note("left out an image that has no label file", path.name)
+
+    def name_the_unnamed(self) -> None:
+        """Where a tool asks for no name, a shape that a user adds to a set of one class has that class."""
+        rows = np.frombuffer(self._rows).reshape(-1, 6)
+        is_boxed = (rows[:, 1] >= 0) & (rows[:, 2] != rows[:, 4])
+        unnamed = self._labels.get("", len(self._labels))
+        named = set(rows[is_boxed if is_boxed.any() else rows[:, 1] >= 0, 1].tolist()) - {unnamed}
+        if len(named) == 1:
+            rows[rows[:, 1] == unnamed, 1] = named.pop()
 
     def build(self) -> LabelledSet:
         if not self._images:

@@ -244,6 +244,7 @@ def _read_folder(request: Request) -> LabelledSet | None:
             p for p in texts if "labels" in p.absolute().parts[-3:-1]
         ]
         yield faulty, yolo.read_label_files
+        yield [path for path in texts if path.parent.name.lower() == "labeltxt"], dota.read_dota
 
     return next((reader(request, found) for found, reader in last_resorts() if found), None)
 

@@ -71,6 +71,7 @@ def read_geojson(request: Request, files: Sequence[Path]) -> LabelledSet:
                 if features and request.with_shapes and image.is_file():
                     features = _in_pixels(features, root, image)
                 _add_features(builder, image, features)
+    builder.name_the_unnamed()
     builder.note_unlabelled()
     return builder.build()
 

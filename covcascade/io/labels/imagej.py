@@ -1,6 +1,5 @@
 """ImageJ ROI sets: a zip of .roi files, or one .roi file, named after its image."""
 
-import logging
 import re
 import zipfile
 from collections.abc import Iterator, Sequence
@@ -15,7 +14,7 @@ from covcascade.geometry.outlines import Outlines
 from covcascade.io.documents import MAX_TEXT_BYTES, MIB, read_bytes
 from covcascade.io.files import reading, suffix_of
 from covcascade.io.images import imagej_view
-from covcascade.io.labels.builder import DEFAULT_CLASS, IGNORE_MARK, LINE_NOTE, SetBuilder, marks_complete
+from covcascade.io.labels.builder import IGNORE_MARK, LINE_NOTE, SetBuilder
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.parts import nesting_depths
 from covcascade.io.labels.request import Request
@@ -30,8 +29,6 @@ _MARK = re.compile(r"(__[a-z]+__)[\d _-]*", re.IGNORECASE)
 _WITH_AREA = ("RECT", "OVAL", "POLYGON", "FREEHAND", "TRACED")
 _MOVE, _LINE, _QUADRATIC, _CUBIC, _CLOSE = range(5)
 _CURVE_STEPS = np.linspace(0, 1, 17)[1:, None]
-
-logging.getLogger("roifile").addHandler(logging.NullHandler())
 
 
 class Window:
@@ -63,7 +60,7 @@ class Window:
 
 def read_imagej(request: Request, files: Sequence[Path]) -> LabelledSet:
     builder, finder = SetBuilder(request), ImageFinder(request)
-    objects, open_window = [], cache(partial(Window, builder))
+    open_window = cache(partial(Window, builder))
     for path in files:
         with reading(path, "ImageJ ROIs"):
             window = open_window(finder.owner_of(path, _SET_MARK))
@@ -76,18 +73,9 @@ def read_imagej(request: Request, files: Sequence[Path]) -> LabelledSet:
                 else:
                     builder.note(LINE_NOTE, path.name)
                     continue
-                ignore = marks_ignored(name)
-                objects += [(image, window.upright(shape), label, ignore) for image, shape, label in placed]
-    # A ROI that the user adds to a set of one class has no name of its own.
-    has_areas = not all(shape.is_point for _, shape, _, _ in objects)
-    named = {
-        label
-        for _, shape, label, ignore in objects
-        if label and not (ignore or marks_complete(label) or (shape.is_point and has_areas))
-    }
-    unnamed = named.pop() if len(named) == 1 else DEFAULT_CLASS
-    for image, shape, label, ignore in objects:
-        builder.add_shape(image, shape, label or unnamed, ignore)
+                for image, shape, label in placed:
+                    builder.add_shape(image, window.upright(shape), label, marks_ignored(name))
+    builder.name_the_unnamed()
     builder.note_unlabelled()
     return builder.build()
 

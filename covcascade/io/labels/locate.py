@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path, PurePosixPath
 
 from covcascade.errors import InputError
-from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, suffix_of
+from covcascade.io.files import IMAGE_SUFFIXES, VIDEO_SUFFIXES, files_in, suffix_of, without_originals
 from covcascade.io.labels.request import Request
 
 _IMAGE_FOLDERS = ("images", "Images", "JPEGImages", "img", "imgs", "data")
@@ -122,7 +122,7 @@ class ImageFinder:
         for key, path in {os.path.abspath(path): path for path in paths}.items():
             if suffix_of(key) in IMAGE_SUFFIXES and key not in self._excluded:
                 images[_folded(path.stem)].append(path)
-        return dict(images)
+        return {stem: without_originals(paths) if paths[1:] else paths for stem, paths in images.items()}
 
     @cached_property
     def _by_stem(self) -> dict[str, list[Path]]:

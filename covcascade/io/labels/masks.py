@@ -8,7 +8,7 @@ import numpy as np
 from covcascade.errors import InputError
 from covcascade.geometry.boxes import box_centres
 from covcascade.geometry.outlines import Outlines
-from covcascade.io.files import IMAGE_SUFFIXES, reading, suffix_of
+from covcascade.io.files import reading, suffix_of
 from covcascade.io.images import frame_count, read_masks
 from covcascade.io.labels.builder import DEFAULT_CLASS, Drawn, SetBuilder
 from covcascade.io.labels.locate import ImageFinder
@@ -29,8 +29,7 @@ _MASK_MARK = re.compile(
     rf"[ _.-](cp_)?(masks?|labels?|seg|gt)$|^masks?[ _-]|{_DOT_MARK.pattern}", re.IGNORECASE
 )
 _IMAGE_MARKS = ("", "_img", "_im", "_image", "_raw", "cell")
-_BY_PRODUCT = re.compile(r"_(outlines(_cp_masks)?|(cp_)?flows(_cp_masks)?|cp_output|dP(_cp_masks)?)$")
-"""What Cellpose saves beside its masks."""
+_BY_PRODUCT = re.compile(r"(.+?)_(cp_)?(outlines|flows|output|dP)(_cp_masks)?")
 _MOST_PIECES_AN_OBJECT = 3
 _LARGEST_DOT, _MOST_DOT_CLASSES = 3, 8
 _VOID, _VOID_COLOUR = 255, 0xE0E0C0
@@ -40,10 +39,22 @@ _VOID, _VOID_COLOUR = 255, 0xE0E0C0
 def mask_files_in(request: Request) -> list[Path]:
     """Images in a folder such as `masks`; or else those with a name such as `a_mask.png`."""
     folder = request.source
-    images = [path for path in request.files(folder, IMAGE_SUFFIXES) if not _BY_PRODUCT.search(path.stem)]
+    by_products = _by_products(images := request.pictures(folder))
+    images = [path for path in images if path not in by_products]
     below = [path for path in images if any(map(_MASK_FOLDER.fullmatch, path.relative_to(folder).parts[:-1]))]
     marked = [path for path in images if _MASK_MARK.search(path.stem)]
     return below or marked or (images if _MASK_FOLDER.fullmatch(folder.absolute().name) else [])
+
+
+def _by_products(images: list[Path]) -> set[Path]:
+    """What Cellpose saves beside its masks."""
+    stems = {path.stem for path in images}
+    matches = ((path, _BY_PRODUCT.fullmatch(path.stem)) for path in images)
+    return {
+        path
+        for path, match in matches
+        if match and not stems.isdisjoint([f"{match[1]}_masks", f"{match[1]}_cp_masks"])
+    }
 
 
 def read_mask_files(request: Request, masks: list[Path]) -> LabelledSet:
@@ -72,8 +83,7 @@ def read_mask_files(request: Request, masks: list[Path]) -> LabelledSet:
     for image, drawn in shapes:
         label = str(drawn.group) if has_dot_classes and drawn.shape.is_point else drawn.label
         builder.add_shape(image, drawn.shape, label, drawn.ignore, drawn.literal)
-    others = request.files(request.source, IMAGE_SUFFIXES)
-    builder.note_unlabelled(besides=masks + [path for path in others if _BY_PRODUCT.search(path.stem)])
+    builder.note_unlabelled(besides=[*masks, *_by_products(request.pictures(request.source))])
     return builder.build()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, replace
 from pathlib import Path
 
-from covcascade.io.files import IMAGE_SUFFIXES, list_files, list_images
+from covcascade.io.files import IMAGE_SUFFIXES, list_files, list_images, without_originals
 from covcascade.io.ledger import list_user_files
 
 
@@ -25,6 +25,10 @@ class Request:
         """The files of these kinds in a folder and below it."""
         return (list_files if self.with_outputs else list_user_files)(folder, suffixes, strict)
 
+    def pictures(self, folder: Path, strict: bool = True) -> list[Path]:
+        """The images in a folder and below it, less the originals of those that were converted."""
+        return without_originals(self.files(folder, IMAGE_SUFFIXES, strict))
+
     def images(self, place: Path) -> list[Path]:
         """The images in a folder, which must have some, or the one image that `place` is."""
-        return (place.is_dir() and self.files(place, IMAGE_SUFFIXES)) or list_images(place)
+        return (place.is_dir() and self.pictures(place)) or list_images(place)

@@ -4,7 +4,7 @@ import csv
 from collections.abc import Iterator
 from pathlib import Path
 
-from covcascade.io.documents import read_text
+from covcascade.io.documents import check_encoding, read_text
 from covcascade.io.files import reading
 
 Row = list[str]
@@ -19,6 +19,8 @@ def read_rows(path: Path, delimiter: str) -> Iterator[tuple[int, Row]]:
         reader = csv.reader(read_text(path, "surrogateescape"), delimiter=delimiter, skipinitialspace=True)
         for row in reader:
             cells = [cell.strip().strip("\x1a") for cell in row]
+            if reader.line_num == 1 and "\0" in "".join(cells):  # As in UTF-16.
+                check_encoding(path)
             if any(cells):
                 yield reader.line_num, cells
 

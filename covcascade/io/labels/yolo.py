@@ -3,12 +3,13 @@
 import itertools
 import os
 from contextlib import suppress
+from functools import cache
 from pathlib import Path
 from typing import Any
 
 from covcascade.errors import InputError
 from covcascade.io.documents import read_lines, read_yaml
-from covcascade.io.files import suffix_of
+from covcascade.io.files import UNREAD_SUFFIXES, files_in, suffix_of
 from covcascade.io.images import image_size
 from covcascade.io.labels.builder import DEFAULT_CLASS, SetBuilder
 from covcascade.io.labels.editing import select_classes
@@ -16,6 +17,7 @@ from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.request import Request
 from covcascade.io.labels.splits import SPLIT_NAMES
 from covcascade.io.labels.yolo_rows import Layout, layout_of, parse_row
+from covcascade.io.ledger import LEDGER_NAME
 from covcascade.scenes import LabelledSet
 
 NAME_LISTS = ("classes.txt", "obj.names", "classes.names", "_darknet.labels", "labels/classes.txt")
@@ -86,12 +88,11 @@ def _settings_near(folder: Path) -> tuple[dict[int, str], bool]:
         folder = folder.parent
 
 
-def _original_of(image: Path) -> Path:
-    """Where Ultralytics cannot read a picture, an export has a view of it, and keeps its real pixels too."""
-    original = (
-        image.parent.with_name("originals") / f"{image.stem}.tif" if image.parent.name == "images" else None
-    )
-    return original if original and original.is_file() else image
+def _originals_for(images: Path) -> dict[str, Path]:
+    """By stem. Where Ultralytics cannot read a picture, an export has a view of it and keeps the original."""
+    names = files_in(images.with_name("originals")) if images.name == "images" else set()
+    is_export = names and images.with_name("originals").joinpath(LEDGER_NAME).is_file()
+    return {Path(name).stem: images.with_name("originals") / name for name in names if is_export}
 
 
 def _read_pairs(request: Request, pairs: _Pairs, names: dict[int, str], has_keypoints: bool) -> LabelledSet:
@@ -103,8 +104,12 @@ def _read_pairs(request: Request, pairs: _Pairs, names: dict[int, str], has_keyp
     samples = (line for path in label_files[:_SAMPLED_FILES] for _, line in read_lines(path))
     layout = Layout.POSE if has_keypoints else layout_of(samples)
     builder = SetBuilder(request, (names[number] for number in sorted(names)))
+    originals_for = cache(_originals_for)
     for image_path, label_file in pairs.items():
-        image = builder.add_image(_original_of(image_path))
+        if label_file is None and suffix_of(image_path) in UNREAD_SUFFIXES and request.with_shapes:
+            builder.note("left out a picture in a format that is not read", image_path.name)
+            continue
+        image = builder.add_image(originals_for(image_path.parent).get(image_path.stem, image_path))
         if not request.with_shapes:
             continue
         if label_file is None:
