@@ -105,7 +105,10 @@ def test_damaged_labels_give_sound_boxes_or_one_line(tmp_path, writer):
         file.write_bytes(damaged(data, files[file]))
         try:
             for scene in read_labels(path).scenes:
-                assert np.isfinite(scene.boxes).all() and (scene.boxes[:, 2:] > scene.boxes[:, :2]).all()
+                points = scene.objects.points
+                is_boxed = True if points is None else np.isnan(points)
+                assert np.isfinite(scene.boxes).all()
+                assert ((scene.boxes[:, 2:] > scene.boxes[:, :2]) == is_boxed).all()
         except InputError as error:
             assert "\n" not in str(error) and str(tmp_path) in str(error)
         finally:

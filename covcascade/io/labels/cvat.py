@@ -92,7 +92,9 @@ def _shapes(item: Element) -> list[shapes.Shape]:
             values = _vertices(item)
             return list(map(shapes.point, values[::2], values[1::2]))
         case "mask":
-            left, top, width, height = map(round, _numbers(item, "left", "top", "width", "height"))
+            left, top, width, height = (
+                parse_index(item.get(name, "")) for name in ("left", "top", "width", "height")
+            )
             runs = [parse_index(run) for run in item.get("rle", "").split(",")]
             # Its runs go along the rows, where COCO's go down the columns.
             rings = [ring[:, ::-1] + (left, top) for ring in rings_of(Rle((width, height), runs))]

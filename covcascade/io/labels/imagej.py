@@ -134,7 +134,7 @@ def class_of(name: str) -> str:
 
 def _shapes(roi: Any) -> list[Shape]:
     """Each separate part of a composite ROI is an object, as Create Selection makes one of a whole mask."""
-    if roi.composite:
+    if roi.multi_coordinates is not None:
         rings = Outlines.of(_path_rings(roi.multi_coordinates.tolist()))
         if not (np.abs(rings.vertices) < MAX_COORDINATE).all():
             raise ValueError("a composite ROI has no finite position")

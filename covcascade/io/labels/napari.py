@@ -20,7 +20,9 @@ def is_layer(table: Table) -> bool:
 def add_layer(builder: SetBuilder, finder: ImageFinder, table: Table) -> None:
     """The last two axes are y and x, with whole numbers at pixels' centres. The others pick the frame."""
     columns = {cell.lower(): column for column, cell in enumerate(table.header)}
-    axes = [column for name, column in columns.items() if name.startswith("axis-")]
+    axes = [columns.get(f"axis-{number}") for number in range(sum("axis-" in name for name in columns))]
+    if None in axes or ("vertex-index" in columns and not {"index", "shape-type"} <= columns.keys()):
+        raise ValueError("it lacks one of napari's columns")
     path, kind_column = table.own_image(finder), columns.get("shape-type")
     view = imagej_view(path) if len(axes) > 2 and path.is_file() else None
     is_stack, body = view is not None and view.frame_count > 1, list(table.body())
