@@ -39,7 +39,13 @@ def to_display(image: np.ndarray) -> np.ndarray:
 
 def save_picture(path: str | Path, picture: np.ndarray) -> None:
     """Write an 8-bit picture in the format that the path's suffix names."""
-    Image.fromarray(picture).save(path, compress_level=1, quality=90)
+    if Path(path).suffix.lower() == ".png":
+        from imagecodecs import PNG, png_encode
+
+        # Pillow tries every filter on every row, which takes twice as long.
+        Path(path).write_bytes(png_encode(np.ascontiguousarray(picture), level=1, filter=PNG.FILTER.SUB))
+    else:
+        Image.fromarray(picture).save(path, quality=90, subsampling=0)
 
 
 def _display_range(plane: np.ndarray) -> tuple[float, float]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
@@ -33,6 +34,17 @@ def precision_recall_chart(named: Iterable[tuple[str, Accuracy]]) -> Figure:
         axes.scatter(accuracy.recall, accuracy.precision, color=line.get_color(), zorder=3)
     axes.set(xlim=(0, 1.02), ylim=(0, 1.02))
     add_legend(axes)
+    return figure
+
+
+def agreement_chart(pairs: np.ndarray, quantity: str) -> Figure:
+    """(n, 2) labelled and found values, about the line on which they would be equal."""
+    figure, axes = new_chart(f"Labelled {quantity}", f"Found {quantity}")
+    limits = (0, 1.05 * max(pairs.max(), 1))
+    axes.plot(limits, limits, color="grey", linewidth=0.8)
+    many = len(pairs) > 300
+    axes.plot(*pairs.T, ".", markersize=3 if many else 8, alpha=0.4 if many else 0.8, rasterized=many)
+    axes.set(xlim=limits, ylim=limits)
     return figure
 
 

@@ -8,6 +8,7 @@ from covcascade.detection.detector import Detector
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.evaluation.accuracy import Accuracy, score_class, score_detections
+from covcascade.evaluation.matches import is_outlined
 from covcascade.evaluation.stages import StageRates, stage_rates
 from covcascade.io.labels import read_labels, select_classes
 from covcascade.parallel import ordered_map
@@ -27,6 +28,9 @@ class Evaluation:
     classes: dict[str, Accuracy] = field(default_factory=dict)
     stages: StageRates | None = None
     notes: tuple[str, ...] = ()
+    outlines: Accuracy | None = None
+    """As `overall`, by outline, where both the labels and the detections have them."""
+    class_outlines: dict[str, Accuracy] = field(default_factory=dict)
 
     def to_dict(self) -> dict[str, object]:
         """The figures as plain values, ready for JSON."""
@@ -35,6 +39,8 @@ class Evaluation:
             "threshold": self.threshold,
             **(self.overall.to_dict() if self.overall else {}),
             "classes": {name: accuracy.to_dict() for name, accuracy in self.classes.items()},
+            "outlines": self.outlines.to_dict() if self.outlines else None,
+            "class_outlines": {name: accuracy.to_dict() for name, accuracy in self.class_outlines.items()},
             "stages": self.stages.to_dict() if self.stages else None,
             "notes": list(self.notes),
         }
@@ -78,6 +84,9 @@ def evaluate(
             on_image()
     known = detector.class_names
     shared = [name for name in labelled.class_names if name in known] if len(known) > 1 else []
+    by_outline = any(is_outlined(scene.objects).any() for scene in labelled.scenes) and any(
+        is_outlined(each).any() for each in found
+    )
     return Evaluation(
         labelled,
         threshold,
@@ -86,6 +95,12 @@ def evaluate(
         classes={name: score_class(labelled, found, name, threshold) for name in shared},
         stages=stages,
         notes=_class_notes(known, labelled.class_names),
+        outlines=score_detections(labelled, found, threshold, outlines=True) if by_outline else None,
+        class_outlines={
+            name: score_class(labelled, found, name, threshold, outlines=True)
+            for name in shared
+            if by_outline
+        },
     )
 
 

@@ -6,12 +6,15 @@ import io
 from collections.abc import Iterable, Sequence
 from importlib import resources
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
-from matplotlib.figure import Figure
 from PIL import Image
 
 from covcascade.atomic import replacing
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
 
 
 class Html(str):
@@ -37,10 +40,17 @@ def table(rows: Sequence[Sequence[str]]) -> Html:
     """A table whose first row is the headings."""
     head = element("tr", *(element("th", cell) for cell in rows[0]))
     body = (element("tr", *(element("td", cell) for cell in row)) for row in rows[1:])
-    return element("table", element("thead", head), element("tbody", *body))
+    return element("div", element("table", element("thead", head), element("tbody", *body)), class_="table")
 
 
-def chart(figure: Figure, description: str) -> Html:
+def facts(named: Iterable[tuple[str, str]]) -> Html:
+    """Names, each beside its value."""
+    return element(
+        "dl", *(part for name, text in named for part in (element("dt", name), element("dd", text)))
+    )
+
+
+def chart(figure: "Figure", description: str) -> Html:
     """A Matplotlib figure, embedded."""
     buffer = io.BytesIO()
     figure.savefig(buffer, format="svg", metadata={"Date": None})
@@ -54,13 +64,13 @@ def picture(pixels: np.ndarray, description: str) -> Html:
     return _embed(buffer, "image/jpeg", description)
 
 
-def gallery(captioned: Iterable[tuple[np.ndarray, str]]) -> Html:
-    """Small pictures in rows, each over its caption."""
+def gallery(captioned: Iterable[tuple[np.ndarray, str]], style: str = "") -> Html:
+    """Pictures, small unless the style is "large", in rows, each over its caption."""
     figures = (
         element("figure", picture(pixels, caption), element("figcaption", caption))
         for pixels, caption in captioned
     )
-    return element("div", *figures, class_="gallery")
+    return element("div", *figures, class_=f"gallery {style}")
 
 
 def write_page(path: str | Path, title: str, *children: str) -> None:

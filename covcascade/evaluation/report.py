@@ -3,6 +3,7 @@
 from pathlib import Path
 
 from covcascade.evaluation import charts, page, tables
+from covcascade.evaluation.accuracy import Accuracy
 from covcascade.evaluation.evaluating import Evaluation
 from covcascade.evaluation.mistakes import close_ups, worst_mistakes
 from covcascade.evaluation.stages import StageRates
@@ -11,10 +12,21 @@ _GALLERY_SIZE = 24
 
 
 def write_report(evaluation: Evaluation, path: str | Path, model_name: str = "The detector") -> None:
-    """Write one file with the figures, the curves, and the worst misses and false alarms."""
+    """Write one HTML file: figures, curves, counts and sizes against the labels', and the worst mistakes.
+
+    >>> import covcascade, tempfile
+    >>> from covcascade.synthetic import micrographs
+    >>> evaluation = covcascade.evaluate(covcascade.load("round"), micrographs(1, shape=(128, 128)))
+    >>> with tempfile.TemporaryDirectory() as folder:
+    ...     write_report(evaluation, f"{folder}/report.html", "round")
+    """
     sections = []
     if evaluation.overall:
-        sections += [_accuracy_section(evaluation), *_mistake_sections(evaluation)]
+        finest = evaluation.outlines or evaluation.overall
+        sections += [_accuracy_section(evaluation), _count_section(evaluation, evaluation.overall)]
+        if len(finest.sizes):
+            sections.append(_size_section(finest, by_outline=finest is evaluation.outlines))
+        sections += _mistake_sections(evaluation)
     if evaluation.stages:
         sections.append(_stage_section(evaluation.stages, model_name))
     page.write_page(path, f"{model_name} on {evaluation.labelled.source}", *sections)
@@ -27,6 +39,33 @@ def _accuracy_section(evaluation: Evaluation) -> page.Html:
         page.table(tables.accuracy_rows(evaluation)),
         *map(page.note, (tables.accuracy_caption(evaluation), *evaluation.notes)),
         page.chart(curves, "Precision against recall"),
+    )
+
+
+def _count_section(evaluation: Evaluation, accuracy: Accuracy) -> page.Html:
+    rows = tables.count_rows(evaluation, accuracy)
+    return page.section(
+        "Counts",
+        page.chart(
+            charts.agreement_chart(accuracy.counts, "count"), "Each image's count against its labels'"
+        ),
+        page.table(rows),
+    )
+
+
+def _size_section(accuracy: Accuracy, by_outline: bool) -> page.Html:
+    meaning = (
+        "the diameter of the circle with its outline's area" if by_outline else "the root of its box's area"
+    )
+    return page.section(
+        "Sizes",
+        page.chart(charts.agreement_chart(accuracy.sizes, "size (px)"), "Each size against its label's"),
+        page.table(tables.size_rows(accuracy)),
+        page.note(
+            f"Of the {len(accuracy.sizes):,} detections that found a label. A size is {meaning}. "
+            f"The median error is {accuracy.size_error:.1%}, with a bias of {accuracy.size_bias:+.1%}, "
+            f"and the mean IoU is {accuracy.mean_iou:.3f}."
+        ),
     )
 
 

@@ -7,6 +7,7 @@ import numpy as np
 
 from covcascade.detection.detector import Detector
 from covcascade.detection.grid import Grid, whole_picture
+from covcascade.evaluation.matches import in_complete_regions, is_point
 from covcascade.geometry import matching
 from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.levels import as_channels
@@ -80,7 +81,12 @@ def window_confidences(
     """
     scene, finder, nothing = labelled.scenes[number], detector.finder, np.zeros(0)
     pyramids = build_pyramid(as_channels(scene.load()), detector.color)
-    own = windows_on(scene.boxes[matching.counted(scene.boxes, labelled.min_size)])
+    points = is_point(scene.objects)
+    # A point stands for an object of the model's middle size.
+    boxes = scene.boxes + np.outer(points, [-0.5, -0.5, 0.5, 0.5]) * np.sqrt(np.prod(detector.sizes))
+    own = windows_on(
+        boxes[(matching.counted(boxes, labelled.min_size) | points) & in_complete_regions(scene, boxes)]
+    )
     yield finder.confidences(pyramids, own), nothing
     if labelled.crops and len(scene.boxes):
         return
@@ -90,7 +96,8 @@ def window_confidences(
         parts = [
             np.sort(np.random.default_rng(number).choice(len(grid), min(most, len(grid)), replace=False))
         ]
-    labels = BoxIndex(np.vstack([scene.boxes, scene.ignored]))
+    labels = BoxIndex(np.vstack([boxes, scene.ignored]))
     for windows in map(grid.__getitem__, parts):
-        clear = labels.overlaps(boxes_of(windows, finder.aspect)).nearest < 0
+        places = boxes_of(windows, finder.aspect)
+        clear = (labels.overlaps(places).nearest < 0) & in_complete_regions(scene, places)
         yield nothing, finder.confidences(pyramids, windows[clear])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from covcascade.geometry.boxes import as_boxes, box_areas
-from covcascade.geometry.overlap import BoxIndex
+from covcascade.geometry.overlap import BoxIndex, Pairs
 
 FALSE_ALARM = -1
 IGNORED = -2
@@ -39,12 +39,28 @@ def match_at_overlaps(
 ) -> np.ndarray:
     """`match` for several IoU thresholds at once, as (thresholds, detections)."""
     boxes, truth, ignored = as_boxes(boxes), as_boxes(truth), as_boxes(ignored)
-    thresholds = np.asarray(ious, float)
     cover = BoxIndex(ignored).overlaps(boxes).cover
-    outcomes = np.where((cover >= thresholds[:, None]) | ~counted(boxes, min_size), IGNORED, FALSE_ALARM)
+    pairs = BoxIndex(truth).pairs(boxes)
+    return assign(pairs, scores, cover, counted(boxes, min_size), counted(truth, min_size), ious)
 
-    found, true, overlap, _ = BoxIndex(truth).pairs(boxes)
-    small = ~counted(truth, min_size)[true]
+
+def assign(
+    candidates: Pairs,
+    scores: np.ndarray,
+    cover: np.ndarray,
+    detections_count: np.ndarray,
+    labels_count: np.ndarray,
+    ious: Sequence[float] | np.ndarray,
+) -> np.ndarray:
+    """`match_at_overlaps` for any measure of overlap, given for pairs of a detection and a label.
+
+    `cover` is each detection's share in an ignored region. One that doesn't count may still find a label,
+    and one that finds a label that doesn't count is ignored.
+    """
+    thresholds = np.asarray(ious, float)
+    outcomes = np.where((cover >= thresholds[:, None]) | ~detections_count, IGNORED, FALSE_ALARM)
+    found, true, overlap, _ = candidates
+    small = ~labels_count[true]
     # The last key sorts first. A tie in overlap goes to the later label, as in pycocotools.
     order = np.lexsort((-true, -overlap, small, found, -np.asarray(scores, float)[found]))
     # A detection that fits an ignored region better leaves a small label free for the next one.

@@ -8,6 +8,8 @@ import numpy.typing as npt
 from covcascade.geometry.outlines import Outlines
 from covcascade.simd import inline, kernel
 
+_LONGEST_SIDE = 2**24
+
 
 def outline_ious(a: Outlines, first: npt.ArrayLike, b: Outlines, second: npt.ArrayLike) -> np.ndarray:
     """(n,) intersection over union of each pair `a[first[i]]`, `b[second[i]]`; 0 where one is absent.
@@ -19,10 +21,25 @@ def outline_ious(a: Outlines, first: npt.ArrayLike, b: Outlines, second: npt.Arr
     >>> outline_ious(squares, [0, 0], squares, [0, 1]).round(3).tolist()
     [1.0, 0.333]
     """
-    pairs = np.stack([np.arange(len(a))[np.asarray(first, int)], np.arange(len(b))[np.asarray(second, int)]])
+    pairs = _checked_pairs(a, first, b, second)
     ious = np.empty(pairs.shape[1])
     _ious(a.vertices, a.starts, b.vertices, b.starts, pairs, ious)
     return ious
+
+
+def shared_pixels(a: Outlines, first: npt.ArrayLike, b: Outlines, second: npt.ArrayLike) -> np.ndarray:
+    """(n,) numbers of pixels whose centres lie in both `a[first[i]]` and `b[second[i]]`."""
+    pairs = _checked_pairs(a, first, b, second)
+    counts = np.zeros(pairs.shape[1], np.int64)
+    _shared_pixels(
+        a.vertices, a.starts, b.vertices, b.starts, pairs, room_for_runs(a), room_for_runs(b), counts
+    )
+    return counts
+
+
+def _checked_pairs(a: Outlines, first: npt.ArrayLike, b: Outlines, second: npt.ArrayLike) -> np.ndarray:
+    """(2, n) indices, of which none is out of range."""
+    return np.stack([np.arange(len(a))[np.asarray(first, int)], np.arange(len(b))[np.asarray(second, int)]])
 
 
 def paint(canvas: np.ndarray, outlines: Outlines, values: npt.ArrayLike) -> None:
@@ -81,6 +98,30 @@ def _paint(
             for run in range(runs_in_row(polygon, row, width, ends)):
                 for column in range(ends[2 * run], ends[2 * run + 1]):
                     canvas[row, column] = values[number]
+
+
+@kernel
+def _shared_pixels(
+    a_vertices: np.ndarray,
+    a_starts: np.ndarray,
+    b_vertices: np.ndarray,
+    b_starts: np.ndarray,
+    pairs: np.ndarray,
+    a_ends: np.ndarray,
+    b_ends: np.ndarray,
+    counts: np.ndarray,
+) -> None:
+    for pair in range(len(counts)):
+        first, second = pairs[0, pair], pairs[1, pair]
+        a = a_vertices[a_starts[first] : a_starts[first + 1]]
+        b = b_vertices[b_starts[second] : b_starts[second + 1]]
+        (a_top, a_bottom), (b_top, b_bottom) = rows_of(a, _LONGEST_SIDE), rows_of(b, _LONGEST_SIDE)
+        for row in range(max(a_top, b_top), min(a_bottom, b_bottom)):
+            b_runs = runs_in_row(b, row, _LONGEST_SIDE, b_ends)
+            for i in range(runs_in_row(a, row, _LONGEST_SIDE, a_ends)):
+                for j in range(b_runs):
+                    shared = min(a_ends[2 * i + 1], b_ends[2 * j + 1]) - max(a_ends[2 * i], b_ends[2 * j])
+                    counts[pair] += max(shared, 0)
 
 
 @inline

@@ -1,3 +1,4 @@
+import json
 from dataclasses import replace
 from html.parser import HTMLParser
 
@@ -10,6 +11,7 @@ from covcascade.errors import InputError
 from covcascade.evaluation import evaluate
 from covcascade.evaluation.mistakes import worst_mistakes
 from covcascade.evaluation.report import write_report
+from covcascade.geometry.boxes import box_centres
 from covcascade.scenes import LabelledSet, Scene
 
 FRESH = synthetic.micrographs(3, seed=91)
@@ -90,3 +92,17 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(detector, tmp_path
     assert "script" not in page.tags and name in page.text
     assert len(page.links) > 10 and all(link.startswith("data:image/") for link in page.links)
     assert f"{result.overall.ap50:.3f}" in page.text
+
+
+def test_clicks_are_scored_by_distance_through_to_the_report(detector, evaluation, tmp_path):
+    def clicked(scene):
+        points = box_centres(scene.boxes)
+        return replace(scene, objects=replace(scene.objects, boxes=np.tile(points, 2), points=points))
+
+    result = evaluate(detector, replace(FRESH, scenes=tuple(map(clicked, FRESH.scenes))), by_stage=True)
+    assert result.overall.f1 == pytest.approx(evaluation.overall.f1, abs=0.1)
+    assert result.stages.objects == evaluation.overall.objects
+    assert len(worst_mistakes(result, 10_000)[0]) == result.overall.objects - result.overall.hits
+    write_report(result, tmp_path / "report.html")
+    assert f"within {result.overall.radius:.3g} px" in Page(tmp_path / "report.html").text
+    json.dumps(result.to_dict(), allow_nan=False)
