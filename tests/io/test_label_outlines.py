@@ -21,7 +21,7 @@ from skimage.measure import points_in_poly
 from covcascade.geometry.outlines import Outlines
 from covcascade.io.labels import formats, read_labels, select_classes
 from covcascade.io.labels.parts import joined
-from covcascade.io.labels.rle import Rle, rings_of
+from covcascade.io.labels.rle import rings_of
 from covcascade.io.labels.tracing import trace
 from covcascade.scenes import LabelledSet, Scene
 
@@ -84,8 +84,14 @@ def test_a_traced_mask_paints_itself_again_less_its_holes(mask):
 def test_run_lengths_as_pycocotools_packs_them(mask, scale):
     mask = np.kron(mask, np.ones((scale, scale), np.uint8))
     packed = coco_masks.encode(np.asfortranarray(mask))
-    rings = rings_of(Rle(mask.shape, packed["counts"].decode()))
+    rings = rings_of(packed["counts"].decode(), *mask.shape)
     assert [ring.tolist() for ring in rings] == [ring.tolist() for ring in trace(mask)[0]]
+
+
+@pytest.mark.parametrize("counts", [[3, 6], [3, -1, 2], "3o", "o" * 30 + "7"])
+def test_runs_that_do_not_fit_are_refused(counts):
+    with pytest.raises(ValueError, match="run-length mask"):
+        rings_of(counts, 2, 4)
 
 
 def test_parts_of_several_objects_are_joined_whichever_way_they_run():

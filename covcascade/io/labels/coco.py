@@ -15,13 +15,20 @@ from covcascade.io.images import image_size, read_image
 from covcascade.io.labels.builder import DEFAULT_CLASS, SetBuilder, stated_size
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.request import Request
-from covcascade.io.labels.rle import Rle, rings_of
 from covcascade.io.labels.shapes import Ring, Shape, centred_box, mean_point, polygon, turned_box
 from covcascade.scenes import LabelledSet
 
+
+class Rle(msgspec.Struct, gc=False):
+    size: tuple[int, int]
+    """Height, width."""
+    counts: str | list[int]
+
+
 _decode_segmentation = msgspec.json.Decoder(
-    list[list[float | list[float]] | float] | Rle | None, strict=False
+    list[list[float | list[float]] | float] | None, strict=False
 ).decode
+_decode_rle = msgspec.json.Decoder(Rle, strict=False).decode
 _decode_numbers = msgspec.json.Decoder(list[float] | None, strict=False).decode
 _decode_polygons = msgspec.json.Decoder(list[list[float]]).decode
 
@@ -116,7 +123,11 @@ def read_coco(request: Request, document: Header) -> LabelledSet:
             continue
         # CVAT and some converters mark every run-length mask as a crowd.
         attributes = _attributes(annotation.attributes) if annotation.attributes else {}
-        is_mask = annotation.iscrowd and (are_all_crowds or "occluded" in attributes) and _is_rle(annotation)
+        is_mask = (
+            annotation.iscrowd
+            and (are_all_crowds or "occluded" in attributes)
+            and _is_rle(annotation.segmentation)
+        )
         ignore = bool((annotation.iscrowd and not is_mask) or annotation.ignore)
         shape = _shape(path, annotation, ignore)
         if shape is None:
@@ -145,18 +156,21 @@ def _attributes(stated: msgspec.Raw) -> dict[str, Any]:
     return attributes if isinstance(attributes, dict) else {}
 
 
-def _is_rle(annotation: Annotation) -> bool:
-    return memoryview(annotation.segmentation)[:1] == b"{"
+def _is_rle(segmentation: msgspec.Raw) -> bool:
+    return memoryview(segmentation)[:1] == b"{"
 
 
 def _parts(segmentation: msgspec.Raw) -> Sequence[Ring]:
     """Polygons or a run-length mask. Some tools leave out a level of the lists, or add one for x, y."""
+    if _is_rle(segmentation):
+        from covcascade.io.labels.rle import rings_of
+
+        mask = _decode_rle(segmentation)
+        return rings_of(mask.counts, *mask.size)
     try:
         parts = _decode_polygons(segmentation)
     except msgspec.ValidationError:
         decoded = _decode_segmentation(segmentation) or []
-        if isinstance(decoded, Rle):
-            return rings_of(decoded)
         lists = decoded if all(isinstance(part, list) for part in decoded) else [decoded]
         parts = [np.array(part, float).ravel().tolist() for part in lists]
     if len(parts) > 2 and all(len(part) == 2 for part in parts):

@@ -11,7 +11,6 @@ from covcascade.io.labels.builder import IGNORE_MARK, LINE_NOTE, Drawn, SetBuild
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import parse_coordinate, parse_coordinates, parse_flag, parse_index
 from covcascade.io.labels.request import Request
-from covcascade.io.labels.rle import Rle, rings_of
 from covcascade.io.labels.splits import of_split
 from covcascade.scenes import LabelledSet
 
@@ -92,12 +91,14 @@ def _shapes(item: Element) -> list[shapes.Shape]:
             values = _vertices(item)
             return list(map(shapes.point, values[::2], values[1::2]))
         case "mask":
+            from covcascade.io.labels.rle import rings_of
+
             left, top, width, height = (
                 parse_index(item.get(name, "")) for name in ("left", "top", "width", "height")
             )
             runs = [parse_index(run) for run in item.get("rle", "").split(",")]
             # Its runs go along the rows, where COCO's go down the columns.
-            rings = [ring[:, ::-1] + (left, top) for ring in rings_of(Rle((width, height), runs))]
+            rings = [ring[:, ::-1] + (left, top) for ring in rings_of(runs, width, height)]
             return [shapes.polygon(*rings)] if rings else []
         case "skeleton":
             joints = [

@@ -1,10 +1,11 @@
 """GeoJSON, in pixels as QuPath writes it, or in the map coordinates of a GeoTIFF."""
 
+import itertools
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -24,6 +25,15 @@ _CLASS_KEYS = ("class", "class_name", "classname", "label", "category", "species
 _MOST_PARTS = 3
 """A QuPath annotation with more is many objects that were merged."""
 _LONGITUDE_AND_LATITUDE = 4326
+_Number = Annotated[float, msgspec.Meta(gt=-shapes.MAX_COORDINATE, lt=shapes.MAX_COORDINATE)]
+_DECODERS: dict[str, list[Callable[[msgspec.Raw], Any]]] = {
+    name: [msgspec.json.Decoder(each).decode for each in schemas]
+    for name, schemas in {
+        "Point": (list[_Number], list[list[_Number]]),
+        "Polygon": (list[list[list[_Number]]], list[list[list[list[_Number]]]]),
+    }.items()
+}
+"""For one, and for its Multi form."""
 
 
 class Plane(msgspec.Struct):
@@ -31,7 +41,7 @@ class Plane(msgspec.Struct):
     t: int = 0
 
 
-class Node(msgspec.Struct):
+class Node(msgspec.Struct, gc=False):
     """A collection, a feature or a geometry."""
 
     type: str
@@ -102,8 +112,8 @@ def _label(properties: dict[str, Any]) -> str:
 def _features(builder: SetBuilder, node: Node, path: Path) -> Iterator[_Feature]:
     properties = node.properties or {}
     kind = str(properties.get("objectType") or properties.get("object_type") or "").lower()
-    if older := re.fullmatch(r"Path(\w+)Object", str(node.id)):
-        kind = kind or older[1].lower()
+    if not kind and (older := re.fullmatch(r"Path(\w+)Object", str(node.id))):
+        kind = older[1].lower()
     if node.geometry is None or kind in ("root", "tile", "tmacore", "tma_core"):
         return
     frame = msgspec.convert(properties.get("frame"), int | None, strict=False)
@@ -128,23 +138,29 @@ def _shapes(builder: SetBuilder, geometry: Node, kind: str, path: Path) -> list[
     if single == "LineString":
         builder.note(LINE_NOTE, path.name)
         return []
-    if single not in ("Point", "Polygon") or not geometry.coordinates:
+    if single not in _DECODERS or not geometry.coordinates:
         raise ValueError(f"a {geometry.type[:40]!r} is no geometry with coordinates")
-    members = msgspec.json.decode(geometry.coordinates)
-    members = [member for member in (members if single != geometry.type else [members]) if member]
+    decode_one, decode_several = _DECODERS[single]
+    members = (
+        [decode_one(geometry.coordinates)]
+        if single == geometry.type
+        else decode_several(geometry.coordinates)
+    )
     if single == "Point":
-        return [shapes.point(*positions) for positions in _positions(members).tolist()] if members else []
-    rings = [_positions(member[0]) for member in members]  # The others are holes.
-    if kind == "annotation" and len(rings) > _MOST_PARTS:
-        return list(map(shapes.polygon, rings))
-    return [shapes.polygon(*rings)] if rings else []
+        return [shapes.point(*_flat([position])) for position in members if position]
+    parts = [shapes.flat_polygon(_flat(rings[0])) for rings in members if rings and rings[0]]  # Less holes.
+    return (
+        parts if not parts or (kind == "annotation" and len(parts) > _MOST_PARTS) else [shapes.union(parts)]
+    )
 
 
-def _positions(listed: Any) -> np.ndarray:
-    positions = np.array(listed, float)
-    if positions.ndim != 2 or positions.shape[1] < 2 or not (np.abs(positions) < shapes.MAX_COORDINATE).all():
-        raise ValueError("a position needs a finite x and y")
-    return positions[:, :2]
+def _flat(positions: list[list[float]]) -> list[float]:
+    """x, y, x, y, ..., without any heights."""
+    if set(map(len, positions)) != {2}:
+        if min(map(len, positions)) < 2:
+            raise ValueError("a position needs an x and a y")
+        positions = [position[:2] for position in positions]
+    return list(itertools.chain.from_iterable(positions))
 
 
 def _epsg_code(crs: Any) -> int | None:

@@ -1,49 +1,69 @@
-"""COCO's run-length masks."""
+"""Run-length masks, as COCO writes them."""
 
-import msgspec
 import numpy as np
 
+from covcascade.io.labels.tracing import trace
 from covcascade.io.pictures import MAX_PIXELS
+from covcascade.simd import kernel
 
 
-class Rle(msgspec.Struct, gc=False):
-    size: tuple[int, int]
-    """Height, width."""
-    counts: str | list[int]
-    """Lengths of runs down the columns, starting with one of background."""
+def rings_of(counts: str | list[int], height: int, width: int) -> list[np.ndarray]:
+    """The outer ring of each part, from the lengths of runs down the columns. The first is background."""
+    if isinstance(counts, str):
+        codes = np.frombuffer(counts.encode(), np.uint8).astype(np.int64)
+        runs = np.empty(len(codes), np.int64)
+        runs = runs[: _unpack(codes, runs)]
+    else:
+        runs = np.array(counts, np.int64)
+    left = top = right = bottom = -1
+    if height > 0 and 0 < height * width <= MAX_PIXELS:
+        left, top, right, bottom = _extent(runs, height, width)
+    if left < 0:
+        raise ValueError(f"a run-length mask is damaged, or does not fit its size, {width}×{height}")
+    if right <= left:
+        return []
+    canvas = np.zeros((bottom - top, right - left), np.int32)
+    _paint(runs, height, left, top, canvas)
+    return [ring + np.array([left, top]) for ring in trace(canvas)[0]]
 
 
-def _unpacked(text: str) -> np.ndarray:
+@kernel
+def _unpack(codes: np.ndarray, runs: np.ndarray) -> int:
     """Each character holds five bits and a mark that more follow. Later runs are stated as differences."""
-    codes = np.frombuffer(text.encode(), np.uint8).astype(np.int64) - 48
-    ends = np.flatnonzero(codes & 32 == 0) + 1
-    if not len(ends) or ends[-1] != len(codes):
-        raise ValueError("a run-length mask is cut off")
-    lengths = np.diff(ends, prepend=0)
-    places = np.arange(len(codes)) - np.repeat(ends - lengths, lengths)
-    runs = np.add.reduceat((codes & 31) << 5 * places, ends - lengths)
-    runs -= (codes[ends - 1] & 16) << 5 * lengths - 4
-    runs[1::2], runs[2::2] = runs[1::2].cumsum(), runs[2::2].cumsum()
-    return runs
+    count = value = shift = 0
+    for character in codes:
+        code = character - 48
+        value, shift = value | (code & 31) << shift, min(shift + 5, 40)
+        if not code & 32:
+            runs[count] = value - ((code & 16) << shift - 4) + (runs[count - 2] if count > 2 else 0)
+            count, value, shift = count + 1, 0, 0
+    if shift:  # It is cut off, which a negative run will tell.
+        runs[count], count = -1, count + 1
+    return count
 
 
-def rings_of(mask: Rle) -> list[np.ndarray]:
-    """The outer ring of each part. Only the columns that the object spans are painted."""
-    from covcascade.io.labels.tracing import trace
+@kernel
+def _extent(runs: np.ndarray, height: int, width: int) -> tuple[int, int, int, int]:
+    """The box around the object, or -1s if the runs do not fit."""
+    left, top, right, bottom, start = width, height, 0, 0, 0
+    for number in range(len(runs)):
+        if not 0 <= runs[number] <= height * width - start:
+            return -1, -1, -1, -1
+        last = start + runs[number] - 1
+        if number % 2 and last >= start:
+            left, right = min(left, start // height), last // height + 1
+            wraps = start // height != last // height
+            top, bottom = (0, height) if wraps else (min(top, start % height), max(bottom, last % height + 1))
+        start = last + 1
+    return left, top, right, bottom
 
-    height, width = mask.size
-    runs = _unpacked(mask.counts) if isinstance(mask.counts, str) else np.array(mask.counts, np.int64)
-    area = height * width
-    if height < 1 or not 0 < area <= MAX_PIXELS or ((runs < 0) | (runs > area)).any() or runs.sum() > area:
-        raise ValueError(f"a run-length mask does not fit its size, {width}×{height}")
-    runs = runs[: len(runs) // 2 * 2]
-    if not len(runs):
-        return []
-    left, runs[0] = divmod(runs[0], height)
-    runs = np.append(runs, -runs.sum() % height)
-    columns = np.repeat(np.arange(len(runs)) % 2 == 1, runs).reshape(-1, height)
-    rows = np.flatnonzero(columns.any(axis=0))
-    if not len(rows):
-        return []
-    rings, _ = trace(columns[:, rows[0] : rows[-1] + 1].T)
-    return list(rings.shifted((left, rows[0])))
+
+@kernel
+def _paint(runs: np.ndarray, height: int, left: int, top: int, canvas: np.ndarray) -> None:
+    start = 0
+    for number in range(len(runs)):
+        x, y = divmod(start, height)
+        for _ in range(runs[number] if number % 2 else 0):
+            canvas[y - top, x - left] = 1
+            x, y = (x, y + 1) if y + 1 < height else (x + 1, 0)
+        start += runs[number]

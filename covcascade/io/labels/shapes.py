@@ -61,6 +61,12 @@ def polygon(*parts: npt.ArrayLike) -> Shape:
     return Shape(bounds_of(np.concatenate(rings) if rings[1:] else rings[0]), rings)
 
 
+def flat_polygon(values: list[float]) -> Shape:
+    """As `polygon`, but quicker, for one part as x, y, x, y, ..."""
+    xs, ys = values[::2], values[1::2]
+    return Shape((min(xs), min(ys), max(xs), max(ys)), [values])
+
+
 def _rotation(angle: float) -> np.ndarray:
     """Turns rows of x, y from +x towards +y, which is clockwise on a screen."""
     return np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])

@@ -32,6 +32,7 @@ DELIMITERS = ",;\t| "
 _MOST_TITLE_ROWS = 50
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-"}
 _NAME_MARK = re.compile(r"^results?( of |[ _-]*)|[ _.-]*(results?|points?|shapes|boxes|labels?|dots)$", re.I)
+_PLAIN_CELLS = re.compile(r"[-.\d]+")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
 
 
@@ -128,6 +129,11 @@ class Table:
     def values(self, row: Row, columns: Sequence[int | None]) -> list[float]:
         """The numbers in these columns, or none if all are blank."""
         cells = [cell_at(row, column) for column in columns]
+        if self._mark == "." and _PLAIN_CELLS.fullmatch("".join(cells)):
+            try:
+                return list(map(float, cells))
+            except ValueError:
+                pass
         if all(cell.lower() in _NO_VALUE for cell in cells):
             return []
         if not all(cells):
@@ -186,20 +192,20 @@ class Table:
         image = None
         for number, row in self.body():
             try:
-                shape = self._shape(row) if self._with_shapes else None
+                shape = self._shape(row) if self._with_shapes else self._shape_if_sound(row)
                 path, frame = own_image or locate(cell_at(row, columns.file)), None
                 if cell_at(row, columns.frame) and (frames_in(path) != 1 or own_image):
                     frame = self.index(row, columns.frame)
                 elif columns.plane is not None and frames_in(path) != 1:
                     heading = self.header[columns.plane]
                     raise ValueError(f"{heading!r} may count from 0 or 1: name it frame, and count from 0")
-                image = builder.add_image(path, self._image_size(row), frame)
-                if shape and in_fractions:
+                image = builder.add_image(path, self._image_size(row, shape), frame)
+                if shape and in_fractions and self._with_shapes:
                     if len(columns.shape) == 3:
                         raise ValueError("circles must be in pixels")
                     sides = zip(shape.corners, size_of(path) * 2, strict=True)
                     shape = shape._replace(corners=[value * side for value, side in sides])
-                if shape:
+                if shape and self._with_shapes:
                     builder.add_shape(
                         image, shape, class_named(cell_at(row, columns.label)), self.is_ignored(row)
                     )
@@ -225,18 +231,20 @@ class Table:
         # Some tables give a background as a box of zeros.
         return point(x0, y0) if (x0, y0) == (x1, y1) != (0, 0) else shape
 
-    def _image_size(self, row: Row) -> Size:
-        columns = (self.columns.image_width, self.columns.image_height)
-        if None in columns or len(self.columns.shape) < 4:
-            return None
-        cells = cell_at(row, columns[0]), cell_at(row, columns[1])
-        with suppress(*() if self._with_shapes else (ValueError,)):
-            size = self.values(row, columns) if any(cells) else []
-            x0, y0, x1, y1 = self.columns.to_shape(*self.values(row, self.columns.shape) or [0] * 4).corners
-            # Some tables give the box's own width and height beside its corners.
-            if size and (abs(size[0] - abs(x1 - x0)) > 1 or abs(size[1] - abs(y1 - y0)) > 1):
-                return stated_size(*size)
+    def _shape_if_sound(self, row: Row) -> Shape | None:
+        with suppress(ValueError):
+            return self._shape(row)
         return None
+
+    def _image_size(self, row: Row, shape: Shape | None) -> Size:
+        columns = (self.columns.image_width, self.columns.image_height)
+        if None in columns or len(self.columns.shape) < 4 or not (shape or self._with_shapes):
+            return None
+        size = self.values(row, columns)
+        x0, y0, x1, y1 = shape.corners if shape else (0, 0, 0, 0)
+        # Some tables give the box's own width and height beside its corners.
+        is_of_image = size and (abs(size[0] - abs(x1 - x0)) > 1 or abs(size[1] - abs(y1 - y0)) > 1)
+        return stated_size(*size) if is_of_image else None
 
 
 def _frames_in(path: Path) -> int | None:

@@ -6,7 +6,7 @@ from contextlib import suppress
 from enum import Enum, auto
 
 from covcascade.io.labels.numbers import is_number, parse_coordinates, split_fields
-from covcascade.io.labels.shapes import Shape, centred_box
+from covcascade.io.labels.shapes import Shape, centred_box, flat_polygon
 
 _MOST_SHARE = 2.5
 _SAMPLED_ROWS = 200
@@ -80,7 +80,4 @@ def parse_row(line: str, layout: Layout, size: tuple[int, int]) -> tuple[int, Sh
     if max(shares) > _MOST_SHARE or min(shares) < -_MOST_SHARE:
         raise ValueError("YOLO values must be shares of the image's size, from 0 to 1, not pixels")
     pixels = [value * side for value, side in zip(shares, itertools.cycle(size))]
-    if count == 4:
-        return int(number), centred_box(*pixels)
-    xs, ys = pixels[::2], pixels[1::2]
-    return int(number), Shape((min(xs), min(ys), max(xs), max(ys)), [pixels])
+    return int(number), centred_box(*pixels) if count == 4 else flat_polygon(pixels)
