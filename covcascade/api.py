@@ -1,16 +1,19 @@
 """Training as users call it."""
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 from covcascade.detection.detector import Detector
+from covcascade.io.files import LABEL_SUFFIXES, suffix_of
+from covcascade.io.images import calibration
 from covcascade.io.labels import read_labels, select_classes, with_backgrounds
 from covcascade.recipes.train import train_detector
 from covcascade.records import require
 from covcascade.scenes import LabelledSet
-from covcascade.training import training_set
+from covcascade.training import preparing
 from covcascade.training.progress import Progress
 from covcascade.training.run import Run
 from covcascade.training.settings import settings_from
@@ -54,7 +57,7 @@ def train(
     if isinstance(data, TrainingSet):
         require(not (classes or backgrounds), "give classes and backgrounds to `prepare`")
     else:
-        data = _labelled(data, classes, backgrounds)
+        data = _prepared(data, classes, backgrounds, run)
     return train_detector(data, run, Path(checkpoint) if checkpoint else None)
 
 
@@ -74,13 +77,33 @@ def prepare(
     ('bubble',)
     """
     run = Run(settings_from(options), jobs, cancel=cancel)
-    return training_set.prepare(_labelled(data, classes, backgrounds), run)
+    return _prepared(data, classes, backgrounds, run)
 
 
-def _labelled(
-    data: str | Path | LabelledSet, classes: str | Sequence[str] | None, backgrounds: Sequence[str | Path]
-) -> LabelledSet:
+def _prepared(
+    data: str | Path | LabelledSet,
+    classes: str | Sequence[str] | None,
+    backgrounds: Sequence[str | Path],
+    run: Run,
+) -> TrainingSet:
     labelled = data if isinstance(data, LabelledSet) else read_labels(data)
+    for problem in labelled.problems:
+        run.report("data", 0, f"note: {problem}")
     if classes:
         labelled = select_classes(labelled, classes)
-    return with_backgrounds(labelled, backgrounds) if backgrounds else labelled
+    if backgrounds:
+        labelled = with_backgrounds(labelled, backgrounds)
+    return replace(preparing.prepare(labelled, run), pixel_sizes=_pixel_sizes(labelled))
+
+
+def _pixel_sizes(labelled: LabelledSet) -> tuple[float, float] | None:
+    """The finest and coarsest pixel in µm, if every image with objects is calibrated."""
+    sizes = []
+    for path in dict.fromkeys(scene.path for scene in labelled.scenes if len(scene.boxes)):
+        stated = (
+            calibration(path) if path and path.is_file() and suffix_of(path) not in LABEL_SUFFIXES else None
+        )
+        if not (stated and stated.micrometres):
+            return None
+        sizes.append(stated.micrometres)
+    return min(sizes), max(sizes)

@@ -25,7 +25,7 @@ from sklearn.utils.validation import check_is_fitted
 from covcascade import api, spd
 from covcascade.descriptors import regions
 from covcascade.descriptors.covariance import VARIANCE_FLOOR
-from covcascade.imaging.levels import as_channels
+from covcascade.imaging.channels import grey_or_rgb
 from covcascade.imaging.pyramid import build_pyramid, join_pyramids
 from covcascade.imaging.windows import windows_on
 from covcascade.parallel import spans
@@ -41,7 +41,7 @@ _MOMENTS: dict[str, Any] = {
 
 
 def _as_crops(X: Crops) -> list[np.ndarray]:
-    crops = [as_channels(crop) for crop in X]
+    crops = [grey_or_rgb(crop) for crop in X]
     require(crops, "there are no crops")
     return crops
 

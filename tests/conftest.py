@@ -5,6 +5,8 @@ import pytest
 from hypothesis import settings
 
 import covcascade
+from covcascade.recipes.auto import train as auto
+from covcascade.recipes.auto import train_dense_scan
 from covcascade.synthetic import micrographs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -20,10 +22,26 @@ def benchmark_data():
     return folder
 
 
+def shorten_training(monkeypatch, batches):
+    """Less work than by default, and still none of it decided by the clock."""
+    monkeypatch.setattr(auto, "_BATCHES", batches)
+    monkeypatch.setattr(auto, "_CANDIDATE_WINDOWS", 2_000_000)
+    monkeypatch.setattr(train_dense_scan, "_SAMPLES", 3000)
+    monkeypatch.setattr(train_dense_scan, "_MINED_WINDOWS", 1_000_000)
+    monkeypatch.setattr(train_dense_scan, "STAGES", ((16, 0.1), (24, 0.25), (24, 0.3)))
+
+
+@pytest.fixture
+def brief_training(monkeypatch):
+    shorten_training(monkeypatch, 300)
+
+
 @pytest.fixture(scope="session")
 def detector():
     """A small model of synthetic bubbles."""
-    return covcascade.train(micrographs(8, seed=1), time=6)
+    with pytest.MonkeyPatch.context() as monkeypatch:
+        shorten_training(monkeypatch, 700)
+        return covcascade.train(micrographs(8, seed=1))
 
 
 @pytest.fixture(scope="session")

@@ -12,7 +12,7 @@ from covcascade.cli.terminal import print_table
 from covcascade.descriptors.catalogue import DESCRIPTORS, make_descriptor
 from covcascade.descriptors.extractor import PatchGroup
 from covcascade.detection.stage import Stage
-from covcascade.imaging.levels import as_channels
+from covcascade.imaging.channels import grey_or_rgb
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.windows import make_windows
 from covcascade.training.views import view_for
@@ -30,7 +30,7 @@ def weak_learners(protocol: Protocol) -> None:
 
 def print_costs(labels: Path) -> None:
     """A stage samples and integrates a window once, and then each learner adds its own work."""
-    pyramids = build_pyramid(as_channels(covcascade.read_labels(labels).scenes[0].load()), "lab")
+    pyramids = build_pyramid(grey_or_rgb(covcascade.read_labels(labels).scenes[0].load()), "lab")
     windows = make_windows(*np.mgrid[40:360:4, 40:280:4].reshape(2, _WINDOWS), 50)
     rows = [["Descriptor", "A learner, ns a window", "A stage's shared work, ns a window"]]
     for name in DESCRIPTORS:

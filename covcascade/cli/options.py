@@ -52,6 +52,20 @@ MinSize = Annotated[
 MaxSize = Annotated[
     float | None, typer.Option(metavar="PIXELS", callback=_a_number, help="The largest object.")
 ]
+Scale = Annotated[
+    float | None,
+    typer.Option(
+        metavar="F",
+        callback=_a_number,
+        help="How many times as large objects appear as in training; by default from the calibrations.",
+    ),
+]
+Channels = Annotated[
+    str | None, typer.Option(metavar="NUMBERS", help="The channels that show the objects, from 1: 2 or 1,3.")
+]
+Outlines = Annotated[
+    bool, typer.Option("--outlines", help="Give outlines, also from a model that learnt none.")
+]
 Classes = Annotated[
     list[str] | None,
     typer.Option(metavar="NAMES", help="Classes to keep (red,white) or to merge (cell=red+white)."),

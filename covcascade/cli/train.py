@@ -21,6 +21,7 @@ def train(
     color: Annotated[str | None, _choice("gray, rgb or lab.")] = None,
     descriptor: Annotated[str | None, _choice("covariance, cm, cmi or rm.")] = None,
     classes: options.Classes = None,
+    channels: options.Channels = None,
     backgrounds: Annotated[
         list[Path] | None,
         typer.Option(metavar="PATH", help="An image or a folder with no object in it. May be repeated."),
@@ -47,20 +48,19 @@ def train(
     del chosen["data"], chosen["output"]
     from covcascade import api
     from covcascade.io.labels import read_labels
-    from covcascade.io.results import check_output
+    from covcascade.io.results import claim_output
 
     labelled = read_labels(data)
-    check_output(
-        output, [data, *(backgrounds or ()), *(scene.path for scene in labelled.scenes if scene.path)]
-    )
+    protected = [data, *(backgrounds or ()), *(scene.path for scene in labelled.scenes if scene.path)]
     checkpoint = output.with_name(f"{output.name}.checkpoint")
-    try:
-        with noting_compilation():
-            detector = api.train(labelled, **chosen, checkpoint=checkpoint, progress=say)
-    except KeyboardInterrupt:
-        say("Stopped. The same command goes on from the last finished stage.")
-        raise
-    detector.save(output)
-    checkpoint.unlink(missing_ok=True)
+    with claim_output(output, protected, model=True):
+        try:
+            with noting_compilation():
+                detector = api.train(labelled, **chosen, checkpoint=checkpoint, progress=say)
+        except KeyboardInterrupt:
+            say("Stopped. The same command goes on from the last finished stage.")
+            raise
+        detector.save(output)
+        checkpoint.unlink(missing_ok=True)
     print(detector.describe())
     say(f"Saved {output}.")

@@ -184,9 +184,13 @@ def _dealt(line: np.ndarray, places: tuple) -> Lanes:
 
 
 @inline
-def _places(frame: np.ndarray, cells: float, part: int, cell: float, first_column: int) -> tuple:
-    first_dx = _offset(cells, part * WIDTH, cell)
-    return places_across(frame, lane_numbers() * (cell / SIDE) + first_dx, first_dx, first_column)
+def _places(frame: np.ndarray, corner: float, first: int, part: int, cell: float, first_column: int) -> tuple:
+    """Counted in blocks of 16, so that rounding is the same whatever a vector's width."""
+    sample = first % 16 * SIDE + part * WIDTH
+    start, step = _offset(corner + first // 16 * 16, sample // 16 * 16, cell), cell / SIDE
+    return places_across(
+        frame, (lane_numbers() + sample % 16) * step + start, start + sample % 16 * step, first_column
+    )
 
 
 @inline
@@ -202,11 +206,11 @@ def _sample_upright(source: tuple, row: int, plan: tuple, buffers: tuple) -> Non
     for line in range(SIDE):
         blend_down(source, frame, _offset(corner[1] + row, line, cell), (left, right), blended[line], chroma)
     for first in range(0, columns, WIDTH):
-        cells, total = corner[0] + first, splat(0)
+        total = splat(0)
         places = (
-            _places(frame, cells, 0, cell, left),
-            _places(frame, cells, 1, cell, left),
-            _places(frame, cells, 2, cell, left),
+            _places(frame, corner[0], first, 0, cell, left),
+            _places(frame, corner[0], first, 1, cell, left),
+            _places(frame, corner[0], first, 2, cell, left),
         )
         for line in range(SIDE):
             phases = _dealt(blended[line], places)

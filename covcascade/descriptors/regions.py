@@ -24,7 +24,7 @@ from covcascade.descriptors.central import MomentInvariants
 from covcascade.descriptors.geodesic import PlainCovariance, in_whole_vectors, unpack
 from covcascade.descriptors.region_sums import RegionIntegrator
 from covcascade.errors import InputError
-from covcascade.imaging.levels import as_channels
+from covcascade.imaging.channels import grey_or_rgb
 from covcascade.parallel import ordered_map
 from covcascade.records import require
 
@@ -105,7 +105,7 @@ def region_covariance(
 
 
 def _color(image: npt.ArrayLike) -> str:
-    return "gray" if as_channels(image).shape[2] == 1 else "rgb"
+    return "gray" if grey_or_rgb(image).shape[2] == 1 else "rgb"
 
 
 def _vectors(
@@ -127,7 +127,7 @@ def _by_groups(
     regions: npt.ArrayLike | None,
     jobs: int | None,
 ) -> np.ndarray:
-    pixels = as_channels(image)
+    pixels = grey_or_rgb(image)
     boxes = _whole_pixels(regions, pixels.shape[1::-1])
     integrator = _integrator(descriptor)
     out = np.empty((len(boxes), descriptor.length))

@@ -1,6 +1,8 @@
 """A trained detector, as users hold it."""
 
+import math
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -8,20 +10,21 @@ import numpy.typing as npt
 
 from covcascade.descriptors.extractor import FeatureSpec
 from covcascade.detection.finder import Finder
-from covcascade.detection.grid import ScanRegion, whole_picture
+from covcascade.detection.grid import ScanRegion
 from covcascade.detection.model_file import write_record
-from covcascade.detection.sizes import SizeLimits, SizeRange
-from covcascade.detection.suppression import suppress
+from covcascade.detection.searching import PictureSearch
+from covcascade.detection.sizes import SMALLEST_SIZE, SizeLimits, SizeRange
+from covcascade.detection.suppression import merge_searches
 from covcascade.detections import Detections
-from covcascade.geometry.boxes import box_areas, box_centres
-from covcascade.imaging.levels import Levels, as_channels, find_levels, overview
+from covcascade.geometry.boxes import box_areas
+from covcascade.imaging.channels import ChannelChoice, Rendering, all_channels, parse_channels, renderings
+from covcascade.imaging.exposures import best_exposure, find_exposures
 from covcascade.imaging.mean_object import MEAN_OBJECT_SHAPE
 from covcascade.imaging.pyramid import COLORS, Pyramids, build_pyramid
+from covcascade.parallel import thread_count
 from covcascade.records import record, require, require_array
-from covcascade.simd import workspace
 
-_CONTEXT = 1.3
-"""How far around its centre a window looks, in sides of the object."""
+_SAME_MAGNIFICATION = 0.02
 
 
 @record("detector")
@@ -39,14 +42,24 @@ class Detector:
     notes: tuple[str, ...]
     """What training found and measured, a line each."""
     mean_object: np.ndarray
-    """The mean object."""
+    """A small picture of the objects, for its patches to be drawn on."""
+    channels: tuple[int, ...] = ()
+    """Those that showed the objects, from 1. There are none if it learnt from grey or colour pictures."""
+    channel_count: int = 0
+    """How many channels the training images had, or 0 if that is not known."""
+    pixel_sizes: tuple[float, float] | None = None
+    """The finest and coarsest pixel of the training images in µm, if they were calibrated."""
+    skips_blanks: bool = True
+    """Whether an image of only noise and mottle is taken to be empty. Not if such ones had labels."""
 
     def __post_init__(self) -> None:
         require_array(self.mean_object, np.float16, MEAN_OBJECT_SHAPE, "the mean object")
         require(self.color in COLORS, f"the colour is one of {', '.join(COLORS)}")
         require(len(self.class_names) == self.finder.class_count, "the class names do not fit the model")
         require(0 <= self.threshold <= 1, "the threshold lies in 0..1")
-        self.size_range()
+        require(len(self.channels) <= 3 and min(self.channels, default=1) > 0, "bad channels")
+        require(self.pixel_sizes is None or 0 < self.pixel_sizes[0] <= self.pixel_sizes[1], "bad pixel sizes")
+        require(SMALLEST_SIZE <= self.sizes[0] <= self.sizes[1], "bad sizes")
 
     def detect(
         self,
@@ -55,59 +68,71 @@ class Detector:
         *,
         regions: npt.ArrayLike | None = None,
         sizes: SizeLimits | None = None,
+        scale: float | None = None,
+        pixel_size: float | None = None,
+        channels: ChannelChoice = None,
+        outlines: bool = False,
         jobs: int | None = None,
     ) -> Detections:
-        """Find the objects in a grey or RGB array of any dtype and range.
+        """Find the objects in a (h, w) or (h, w, channels) array of any dtype and range.
 
         `min_score` replaces the model's threshold; 0 gives every detection. `regions` are (n, 4) boxes
-        that the objects' centres must lie in, and `sizes` replaces the model's size range: time is spent
-        only on what is searched. `jobs` is the number of threads, by default one a core.
+        that the objects' centres must lie in, and `sizes` replaces the model's size range, in pixels: time
+        is spent only on what is searched. `scale` is how many times as large objects appear as in training.
+        Without it, a `pixel_size` in µm gives the scale if the training images were calibrated.
+        `channels` count from 1. `outlines` asks for those even from a model that learnt none.
+        `jobs` is the number of threads, by default one a core.
+
+        >>> import covcascade, skimage.data
+        >>> covcascade.load("round").detect(skimage.data.coins()).boxes.shape
+        (24, 4)
         """
         min_score = self.threshold if min_score is None else min_score
         require(0 <= min_score <= 1, f"the least score lies in 0..1, not {min_score}")
-        size_range = self.size_range(sizes)
-        pixels = as_channels(image)
-        if regions is None:
-            with workspace() as room:
-                pyramids = build_pyramid(pixels, self.color, None, jobs, room)
-                region = whole_picture(pyramids.shapes, 0, size_range.scanned)
-                found = find_in_frame(self.finder, pyramids, region, jobs)
-        else:
-            levels = find_levels(overview(pixels))
-            parts = [
-                self._search(pixels, levels, each, size_range.scanned, jobs) for each in _as_boxes(regions)
+        thread_count(jobs)
+        size_range, sure_score = self.size_range(sizes, scale, pixel_size), (1 + 2 * self.threshold) / 3
+        search = PictureSearch(
+            partial(find_in_frame, self.finder, jobs=jobs),
+            self.color,
+            self.finder.aspect,
+            size_range.scanned,
+            sure_score,
+            self.skips_blanks,
+            jobs,
+        )
+        areas = None if regions is None else _as_boxes(regions)
+        found = merge_searches(
+            [
+                search.whole(picture) if areas is None else search.regions(picture, areas)
+                for picture in self._renderings(image, channels)
             ]
-            found = suppress(Detections.concatenate(parts), 0.6)
+        )
         found = found[(found.scores >= min_score) & size_range.admits(found.boxes)]
         return replace(found, class_names=self.class_names)
 
-    def size_range(self, limits: SizeLimits | None = None) -> SizeRange:
-        return SizeRange.of(self.sizes, limits)
+    def size_range(
+        self, sizes: SizeLimits | None = None, scale: float | None = None, pixel_size: float | None = None
+    ) -> SizeRange:
+        """What `detect` scans and reports with these arguments."""
+        if scale is None and pixel_size is not None and self.pixel_sizes:
+            require(0 < pixel_size < math.inf, f"the pixel size is a number above 0, not {pixel_size:g}")
+            ratio = float(np.clip(pixel_size, *self.pixel_sizes)) / pixel_size
+            scale = ratio if abs(ratio - 1) > _SAME_MAGNIFICATION else None
+        return SizeRange.of(self.sizes, sizes, 1.0 if scale is None else scale)
 
-    def _search(
-        self,
-        pixels: np.ndarray,
-        levels: Levels,
-        region: np.ndarray,
-        sizes: tuple[float, float],
-        jobs: int | None,
-    ) -> Detections:
-        frame = np.tile(pixels.shape[1::-1], 2)
-        area = np.clip(region, 0, frame)
-        if (area[2:] <= area[:2]).any():
-            return Detections.of_boxes()
-        reach = _CONTEXT * sizes[1] * self.finder.aspect ** np.array([0.5, -0.5])
-        left, top, right, bottom = np.clip(area + np.r_[-reach, reach + 1], 0, frame).astype(int)
-        part, inside = pixels[top:bottom, left:right], tuple((area - (left, top, left, top)).tolist())
-        own = find_levels(part, jobs) if overview(pixels) is not pixels else levels
-        levels = Levels(min(levels.black, own.black), max(levels.white, own.white))
-        with workspace() as room:
-            pyramids = build_pyramid(part, self.color, levels, jobs, room)
-            found = find_in_frame(self.finder, pyramids, ScanRegion(0, inside, sizes), jobs).shifted(
-                left, top
-            )
-        centres = box_centres(found.boxes)
-        return found[((centres >= area[:2]) & (centres <= area[2:])).all(axis=1)]
+    def pyramid_of(
+        self, image: npt.ArrayLike, objects: np.ndarray, channels: ChannelChoice = None
+    ) -> Pyramids:
+        """An image with these (n, 4) labels as the stages see it, for looking at them one by one."""
+        pictures = self._renderings(image, channels)
+        require(len(pictures) == 1, "stages are measured on one channel: give --channels")
+        exposure = best_exposure(find_exposures(*pictures[0]), objects)
+        return build_pyramid(pictures[0].pixels, self.color, exposure.levels)
+
+    def _renderings(self, image: npt.ArrayLike, asked: ChannelChoice) -> list[Rendering]:
+        return renderings(
+            all_channels(image), self.color, self.channels, self.channel_count, parse_channels(asked)
+        )
 
     def save(self, path: str | Path) -> None:
         """Write the model to exactly `path`. An earlier file there stays whole if this fails."""

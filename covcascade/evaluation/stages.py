@@ -10,7 +10,7 @@ from covcascade.detection.grid import Grid, whole_picture
 from covcascade.evaluation.matches import in_complete_regions, is_point
 from covcascade.geometry import matching
 from covcascade.geometry.overlap import BoxIndex
-from covcascade.imaging.levels import as_channels
+from covcascade.imaging.channels import grey_or_rgb
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.windows import boxes_of, windows_on
 from covcascade.parallel import ordered_map, spans
@@ -80,7 +80,7 @@ def window_confidences(
     With `most`, no more than so many are scanned, picked at random but always the same.
     """
     scene, finder, nothing = labelled.scenes[number], detector.finder, np.zeros(0)
-    pyramids = build_pyramid(as_channels(scene.load()), detector.color)
+    pyramids = build_pyramid(grey_or_rgb(scene.load()), detector.color)
     points = is_point(scene.objects)
     # A point stands for an object of the model's middle size.
     boxes = scene.boxes + np.outer(points, [-0.5, -0.5, 0.5, 0.5]) * np.sqrt(np.prod(detector.sizes))

@@ -4,7 +4,7 @@ A pixel is one int32: 12 bits of intensity and 10 each of two colour differences
 between the image's own levels. So one read fetches all channels of two neighbours.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -31,6 +31,7 @@ OCTAVES = 16
 LUMA_RED, LUMA_BLUE = 0.2125, 0.0721
 INTENSITY_STEPS, CHROMA_STEPS, CHROMA_ZERO = 4095, 400, 512
 _BELOW_TOP_BITS = 2**32 - 1 - (1 << 11 | 1 << 21 | 1 << 31)
+_TAIL = 32
 _STRIP_PIXELS = 2**19
 _MOST_KEPT = 2**23
 """A workspace is never freed, so it holds no larger pyramid."""
@@ -42,7 +43,7 @@ class Pyramids:
 
     pixels: np.ndarray
     octaves: np.ndarray
-    """(pictures, OCTAVES, 4): where each octave starts, its width and height, and its halvings."""
+    """(pictures, OCTAVES, 6): each octave's start, width, height, halvings, left and top."""
     shapes: np.ndarray
     """(pictures, 2): height and width before any halving."""
     color: str
@@ -60,34 +61,58 @@ class Pyramids:
         octaves[:, :, 0] -= start
         return Pyramids(self.pixels[start:].copy(), octaves, self.shapes, self.color) if start else self
 
+    def cut(self, boxes: np.ndarray, first: int) -> "Pyramids":
+        """A box of each octave of one picture, from the `first` on, in the same coordinates."""
+        whole = self.octaves[0, np.arange(OCTAVES).clip(first)]
+        spans = boxes[whole[:, 3]] / (1 << whole[:, 3:4])
+        corners = np.floor(spans[:, :2]).clip(0, whole[:, 1:3] - 1).astype(int)
+        sides = np.ceil(spans[:, 2:]).clip(corners + 1, whole[:, 1:3]).astype(int) - corners
+        parts, starts, size = [], {}, 0
+        for (start, width, height, halvings, x, y), (columns, rows) in zip(
+            np.c_[whole[:, :4], corners].tolist(), sides.tolist(), strict=True
+        ):
+            if halvings not in starts:
+                starts[halvings], size = size, size + columns * rows
+                plane = self.pixels[start : start + width * height].reshape(height, width)
+                parts.append(plane[y : y + rows, x : x + columns].ravel())
+        octaves = np.c_[[starts[each] for each in whole[:, 3].tolist()], sides, whole[:, 3], corners]
+        pixels = np.concatenate([*parts, np.zeros(sides[:, 0].max() + _TAIL, np.int32)])
+        return Pyramids(pixels, octaves.astype(np.int32)[None], self.shapes, self.color)
+
 
 def build_pyramid(
     image: np.ndarray,
     color: str,
-    levels: Levels | None = None,
+    levels: Sequence[Levels] = (),
     jobs: int | None = 1,
     room: Workspace | None = None,
 ) -> Pyramids:
-    """The pyramid of an image from `as_channels`. With a `room`, it lasts only while that is held."""
-    black, white = levels or find_levels(image, jobs)
+    """The pyramid of a (h, w, 1 to 3) image. One in a `room` lasts while that is held.
+
+    With one pair of `levels` the image is grey or RGB. With a pair for each channel, all count equally.
+    """
     height, width, channels = image.shape
     octaves, size = [], 0
     for halvings in range(OCTAVES):
-        octaves.append((size, -(-width >> halvings), -(-height >> halvings), halvings))
+        octaves.append((size, -(-width >> halvings), -(-height >> halvings), halvings, 0, 0))
         size += octaves[-1][1] * octaves[-1][2]
     # Interpolation reads, with weight 0, a row and a vector past the end of an octave.
-    length = (size + width + 2 * WIDTH,)
+    length = (size + width + _TAIL,)
     pixels = (
         room.array("pyramid", np.int32, length) if room and size < _MOST_KEPT else np.empty(length, np.int32)
     )
     pixels[size:] = 0
     table = np.array(octaves, np.int32)
-    gain = 1 / (white - black) if white - black > 1e-300 else 0.0
+    levels = levels or [find_levels(image, jobs)]
+    scaling = np.array(
+        [(black, 1 / (white - black) if white - black > 1e-300 else 0.0) for black, white in levels]
+    )
+    plan = (channels, scaling, COLORS.index(color))
 
     def pack(rows: slice) -> None:
         line, codes = np.empty((3, padded(width)), np.float32), np.empty(padded(width), np.int32)
         out = pixels[rows.start * width : rows.stop * width]
-        _pack(flat_rows(image[rows]), channels, black, gain, COLORS.index(color), line, codes, out)
+        _pack(flat_rows(image[rows]), plan, line, codes, out)
         _halve(pixels, table[:5], rows.start, rows.stop)
 
     for _ in ordered_map(pack, spans(height, padded(_STRIP_PIXELS // width + 1)), jobs):
@@ -102,9 +127,9 @@ def join_pyramids(parts: Iterable[Pyramids]) -> Pyramids:
     for part in parts:
         start, used = used, used + len(part.pixels)
         if used > len(pixels):
-            pixels.resize(used + used // 8, refcheck=False)
+            pixels.resize(used + min(used // 8, 2**23), refcheck=False)
         pixels[start:used] = part.pixels
-        octaves.append(part.octaves + np.array([start, 0, 0, 0], np.int32))
+        octaves.append(part.octaves + np.array([start, 0, 0, 0, 0, 0], np.int32))
         shapes.append(part.shapes)
     pixels.resize(used, refcheck=False)
     return Pyramids(pixels, np.concatenate(octaves), np.concatenate(shapes), part.color)
@@ -144,33 +169,41 @@ def _code(value: Lanes, steps: int, zero: int, most: int) -> Lanes:
     return truncate(clamp(value * steps + (zero + 0.49371), 0, most))
 
 
+@inline
+def _evenly_mixed(first: Lanes, second: Lanes, third: Lanes, channels: int) -> tuple[Lanes, Lanes, Lanes]:
+    """Red, green and blue whose intensity weighs the channels about equally."""
+    if channels == 2:
+        return first, (first + second) * 0.5, second
+    mean = (first + second + third) * (1 / 3)
+    return (first + mean) * 0.5, mean, (third + mean) * 0.5
+
+
 @kernel
-def _pack(
-    values: np.ndarray,
-    channels: int,
-    black: float,
-    gain: float,
-    color: int,
-    line: np.ndarray,
-    codes: np.ndarray,
-    out: np.ndarray,
-) -> None:
-    width, pitch = values.shape[1] // channels, len(codes)
-    second = pitch if channels == 3 else 0
+def _pack(values: np.ndarray, plan: tuple, line: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
+    channels, scaling, color = plan
+    width, pitch, (black, gain) = values.shape[1] // channels, len(codes), scaling[0]
     line[:, width:] = 0
     for row in range(len(values)):
         source = values[row]
-        if channels == 3:
+        if channels == 1:
+            for x in range(width):
+                line[0, x] = (source[x] - black) * gain
+        elif len(scaling) == 1:
             for x in range(width):
                 for channel in range(3):
                     line[channel, x] = (source[np.uint64(3 * x + channel)] - black) * gain
         else:
-            for x in range(width):
-                line[0, x] = (source[x] - black) * gain
+            for channel in range(channels):
+                for x in range(width):
+                    line[channel, x] = (source[channels * x + channel] - scaling[channel, 0]) * scaling[
+                        channel, 1
+                    ]
         for x in range(0, width, WIDTH):
             red = clamp(load(line, x), 0, 1)
-            green = clamp(load(line, x + second), 0, 1)
-            blue = clamp(load(line, x + 2 * second), 0, 1)
+            green = clamp(load(line, x + min(channels - 1, 1) * pitch), 0, 1)
+            blue = clamp(load(line, x + (channels - 1) * pitch), 0, 1)
+            if len(scaling) > 1:
+                red, green, blue = _evenly_mixed(red, green, blue, channels)
             if color == 2:
                 intensity, u, v = _lab(red, green, blue)
             else:

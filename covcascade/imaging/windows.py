@@ -121,7 +121,7 @@ def load_frame(octaves: np.ndarray, windows: np.ndarray, first: int, step: float
         cos, sin = _cos_sin(window.angle)
         widening = math.exp(window.stretch) if window.stretch else 1.0
         across, down = window.size * scale * widening, window.size * scale / widening
-        own[X], own[Y] = window.x * scale - 0.5, window.y * scale - 0.5
+        own[X], own[Y] = window.x * scale - 0.5 - octave[4], window.y * scale - 0.5 - octave[5]
         own[X_PER_DX], own[X_PER_DY] = across * cos * window.mirror, -across * sin
         own[Y_PER_DX], own[Y_PER_DY] = down * sin * window.mirror, down * cos
         own[LAST_COLUMN], own[LAST_ROW] = octave[1] - 1, octave[2] - 1

@@ -32,10 +32,12 @@ class Augmentation:
     """Whether objects come in any colour."""
     invert: bool
     crops: bool
+    mirrors: bool = True
+    """Whether an object's mirror image is one of its kind."""
 
     def posed(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         count, result = len(windows), windows.copy()
-        result["mirror"] = rng.choice([-1, 1], count)
+        result["mirror"] = rng.choice([-1, 1], count) if self.mirrors else 1
         if self.turns:  # Between quarter turns a window would see past a crop's corners.
             result["angle"] = (
                 rng.integers(0, 4, count) * np.pi / 2 if self.crops else rng.uniform(-np.pi, np.pi, count)

@@ -20,7 +20,9 @@ def candidate_windows(
     Nearly every window of a scan hangs over such a crop's edge, and a classifier would learn just that.
     """
     shapes, sides = data.pyramids.shapes, data.aspect ** np.array([-0.5, 0.5])
-    pictures = np.setdiff1d(np.flatnonzero(data.held_from > 0), data.pictures)
+    pictures = np.setdiff1d(
+        np.array([region.picture for region in data.scan_regions()], int), data.object_pieces
+    )
     fitting, usual = (shapes / sides).min(axis=1), np.median(data.object_windows["size"])
     if not data.crops or not len(pictures) or np.median(fitting[pictures]) > 2 * usual:
         return Grid([layer for region in data.scan_regions() for layer in finder.layers(region, shapes)])

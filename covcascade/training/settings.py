@@ -8,6 +8,7 @@ from typing import Any
 from covcascade.descriptors.catalogue import make_descriptor
 from covcascade.descriptors.extractor import FeatureSpec
 from covcascade.detection.model_file import serialise
+from covcascade.imaging.channels import parse_channels
 from covcascade.imaging.pyramid import COLORS
 from covcascade.imaging.views import GEOMETRIES
 from covcascade.records import require
@@ -51,11 +52,16 @@ class Settings:
     """Whether objects may also appear with bright and dark swapped."""
     stages: int | None = None
     rule: StageRule | None = None
+    channels: tuple[int, ...] | None = None
     feature_spec: FeatureSpec | None = None
     """Another model's window, colour, descriptors and standardisation, to keep as they are."""
 
     def __post_init__(self) -> None:
-        for name, value, choices in (("geometry", self.geometry, GEOMETRIES), ("color", self.color, COLORS)):
+        for name, value, choices in (
+            ("recipe", self.recipe, ("auto", "paper", "svm")),
+            ("geometry", self.geometry, GEOMETRIES),
+            ("color", self.color, COLORS),
+        ):
             require(
                 value is None or value in choices, f"the {name} is one of {', '.join(choices)}, not {value!r}"
             )
@@ -93,5 +99,7 @@ STAGE_OPTIONS = ("stages", *(field.name for field in fields(StageRule)))
 def settings_from(options: dict[str, Any]) -> Settings:
     """From the flat option names of `covcascade train`. None means the default."""
     given = {name: value for name, value in options.items() if value is not None}
+    if "channels" in given:
+        given["channels"] = parse_channels(given["channels"]) or None
     rule = {field.name: given.pop(field.name) for field in fields(StageRule) if field.name in given}
     return Settings(**given, rule=StageRule(**rule) if rule else None)

@@ -3,9 +3,11 @@
 import numpy as np
 
 from covcascade.detection.sizes import SMALLEST_SIZE
+from covcascade.detections import Detections
 from covcascade.geometry.boxes import box_sizes, log_aspects
+from covcascade.geometry.overlap import BoxIndex
 
-_ODD_SHAPE = np.log(2.2)
+_NESTED_SHARE = 0.1
 _MOST_SLENDER = 64.0
 
 
@@ -15,11 +17,20 @@ def window_aspect(boxes: np.ndarray) -> float:
     return 1.0 if 0.92 < aspect < 1 / 0.92 else aspect
 
 
-def odd_boxes(boxes: np.ndarray) -> np.ndarray:
-    """Which boxes are far more slender or squat than the rest, or mere slips of the mouse."""
-    deviations = np.abs(log_aspects(boxes) - np.median(log_aspects(boxes)))
+def slips(boxes: np.ndarray) -> np.ndarray:
+    """Which boxes are mere slips of the mouse."""
     sizes = box_sizes(boxes)
-    return (deviations > max(_ODD_SHAPE, 7 * np.median(deviations))) | (sizes < min(np.median(sizes) / 2, 3))
+    return sizes < min(np.median(sizes) / 2, 3)
+
+
+def nested_classes(objects: Detections, scenes: np.ndarray) -> tuple[tuple[int, int], ...]:
+    """The pairs of classes of which one often lies inside the other, where suppression would remove it."""
+    inner, outer, iou, cover = BoxIndex(objects.boxes, scenes).pairs(objects.boxes, scenes)
+    pairs = np.c_[objects.classes[inner], objects.classes[outer]]
+    is_inside = (cover > 0.9) & (iou > 0.1) & ((iou < 0.6) | (pairs[:, 0] != pairs[:, 1]))
+    kinds, counts = np.unique(pairs[is_inside], axis=0, return_counts=True)
+    usual = counts >= _NESTED_SHARE * np.bincount(objects.classes)[kinds].min(axis=1)
+    return tuple(map(tuple, kinds[usual].tolist()))
 
 
 def size_range(boxes: np.ndarray, min_size: float, crops: bool) -> tuple[float, float]:

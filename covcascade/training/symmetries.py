@@ -1,21 +1,44 @@
-"""Which changes leave objects alike: can they be told from themselves turned, or recoloured?"""
+"""Which changes leave objects alike: can they be told from themselves turned, mirrored or recoloured?"""
 
 import numpy as np
 
 from covcascade.descriptors.cell_maps import window_codes
+from covcascade.imaging.windows import join_windows
 from covcascade.training.training_set import TrainingSet
 
 _SURE = 0.9
 _FOLDS = 5
+_FEWEST_FOR_UP, _FEWEST_FOR_MIRROR, _CLOSER = 8, 4, 0.9
 _MOST_OBJECTS, _FEWEST_FOR_HUE = 600, 20
 
 
 def has_up(data: TrainingSet, rng: np.random.Generator) -> bool:
-    if data.aspect != 1:
+    """Whether the objects, or those of some class, can be told from themselves turned."""
+    windows, classes = data.object_windows, data.objects.classes
+    if len(windows) < _FEWEST_FOR_UP and data.aspect != 1:
         return True
-    windows, cells = _some(data.object_windows, rng), 8
-    turns = (np.pi / 2, np.pi)
-    return len(windows) > 1 and any(_shows(data, cells, windows, "angle", turn) for turn in turns)
+    kinds = [windows[classes == each] for each in np.unique(classes)]
+    groups = [windows, *(own for own in kinds if _FEWEST_FOR_UP <= len(own) < len(windows))]
+    samples = [_some(each, rng) for each in groups if len(each) > 1]
+    return any(_shows(data, 8, own, "angle", turn) for own in samples for turn in (np.pi / 2, np.pi))
+
+
+def mirror_is_another(data: TrainingSet, background: np.ndarray, rng: np.random.Generator) -> bool:
+    """Whether the mirror images of some class look like another class, or like windows of `background`."""
+    windows, classes = data.object_windows, data.objects.classes
+    for each in np.unique(classes):
+        own = _some(windows[classes == each], rng)
+        if len(own) < _FEWEST_FOR_MIRROR or not _shows(data, 8, own, "mirror", -1):
+            continue
+        mirrored = own.copy()
+        mirrored["mirror"] = -1
+        others = join_windows(
+            [_some(windows[classes != each], rng), _some(background, rng, 10 * _MOST_OBJECTS)]
+        )
+        seen, kin, rivals = (_codes(data, 8, part) for part in (mirrored, own, others))
+        if len(rivals) and np.mean(_nearest(seen, rivals) < _CLOSER * _nearest(seen, kin)) > 0.5:
+            return True
+    return False
 
 
 def has_own_hue(data: TrainingSet, rng: np.random.Generator) -> bool:
@@ -27,19 +50,24 @@ def has_own_hue(data: TrainingSet, rng: np.random.Generator) -> bool:
     return any(len(own) < _FEWEST_FOR_HUE or _shows(data, inside, own, "hue", np.pi) for own in members)
 
 
-def _some(windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-    return windows[np.sort(rng.permutation(len(windows))[:_MOST_OBJECTS])]
+def _some(windows: np.ndarray, rng: np.random.Generator, most: int = _MOST_OBJECTS) -> np.ndarray:
+    return windows[np.sort(rng.permutation(len(windows))[:most])]
+
+
+def _codes(data: TrainingSet, cells: int, windows: np.ndarray) -> np.ndarray:
+    return window_codes(data.pyramids, windows, 1 / 6, cells, cells)[:, : len(windows)].T.astype(np.float32)
+
+
+def _nearest(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
+    """The squared distance from each row of `codes` to the nearest row of `others`."""
+    return ((others**2).sum(axis=1) - 2 * codes @ others.T).min(axis=1) + (codes**2).sum(axis=1)
 
 
 def _shows(data: TrainingSet, cells: int, windows: np.ndarray, field: str, value: float) -> bool:
     """Whether nearly all the objects look different in the same way when that field has that value."""
     changed = windows.copy()
     changed[field] = value
-    before, after = (
-        window_codes(data.pyramids, each, 1 / 6, cells, cells)[:, : len(windows)].T
-        for each in (windows, changed)
-    )
-    return _agreement(before.astype(float) - after) > _SURE
+    return _agreement(_codes(data, cells, windows).astype(float) - _codes(data, cells, changed)) > _SURE
 
 
 def _agreement(changes: np.ndarray) -> float:

@@ -3,6 +3,7 @@
 import numpy as np
 from scipy import ndimage
 
+from covcascade.detection.sizes import SizeRange
 from covcascade.detections import Detections
 from covcascade.geometry.boxes import box_centres, box_sizes
 
@@ -20,7 +21,10 @@ class BrightBoxes:
     def __init__(self, low=128, high=255):
         self.low, self.high = low, high
 
-    def detect(self, image, min_score=None, *, regions=None, sizes=None, jobs=None):
+    def size_range(self, sizes=None, scale=None, pixel_size=None):
+        return SizeRange.of(self.sizes, sizes, scale or 1)
+
+    def detect(self, image, min_score=None, *, regions=None, sizes=None, **_):
         searched.append(image.shape)
         grey = np.atleast_3d(image)[:, :, 0]
         areas = ndimage.find_objects(ndimage.label((grey >= self.low) & (grey <= self.high))[0])

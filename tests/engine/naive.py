@@ -10,7 +10,7 @@ from covcascade.imaging.views import CELL
 
 def unpack(pyramids, octave=0, picture=0):
     """(3, h, w): intensity and the two colour differences."""
-    start, width, height, _ = pyramids.octaves[picture, octave]
+    start, width, height = pyramids.octaves[picture, octave, :3]
     codes = pyramids.pixels[start : start + width * height].view(np.uint32).reshape(height, width).astype(int)
     return np.stack([(codes & 4095) / 4095, ((codes >> 12 & 1023) - 512) / 400, ((codes >> 22) - 512) / 400])
 

@@ -102,7 +102,7 @@ def test_an_empty_picture_holds_nothing(auto, image):
 
 
 @pytest.mark.parametrize(
-    "image", [np.zeros(5), np.zeros((0, 9)), np.zeros((9, 9, 7)), "a.png", np.zeros((9, 9), complex)]
+    "image", [np.zeros(5), np.zeros((0, 9)), np.zeros((5, 90, 90)), "a.png", np.zeros((9, 9), complex)]
 )
 def test_what_is_no_image_is_refused(auto, image):
     with pytest.raises(InputError, match="an image"):

@@ -10,9 +10,10 @@ from skimage.transform import downscale_local_mean
 from covcascade.descriptors.covariance import Covariance
 from covcascade.descriptors.extractor import FeatureExtractor, PatchGroup
 from covcascade.imaging.averages import single
+from covcascade.imaging.channels import grey_or_rgb
 from covcascade.imaging.features import feature_set
 from covcascade.imaging.integrals import Integrator, read_tables
-from covcascade.imaging.levels import Levels, as_channels, find_levels
+from covcascade.imaging.levels import Levels, find_levels
 from covcascade.imaging.orientation import oriented
 from covcascade.imaging.pyramid import build_pyramid, join_pyramids
 from covcascade.imaging.views import View
@@ -30,7 +31,7 @@ def texture(shape=(150, 170)):
 
 
 def pyramid(image, color):
-    return build_pyramid(as_channels(image), color, Levels(0, 1))
+    return build_pyramid(grey_or_rgb(image), color, [Levels(0, 1)])
 
 
 def varied_windows(count):
@@ -104,7 +105,7 @@ def test_levels_match_trying_every_block(seed, dtype, channels):
 def test_levels_pass_over_hot_dead_and_missing_pixels():
     image = np.tile(np.repeat(np.arange(100.0, 200), 2), (50, 1))
     image[5, 5], image[9, 90], image[20:24, 40:44], image[30:34, 40:44] = 65535, 0, np.nan, np.inf
-    assert find_levels(as_channels(image)) == (100, 199)
+    assert find_levels(grey_or_rgb(image)) == (100, 199)
 
 
 @pytest.mark.parametrize("view", VIEWS, ids=lambda view: view.geometry)

@@ -11,12 +11,12 @@ from covcascade.recipes.auto.network import BOX_UNIT, _apply, by_name, usual_out
 from covcascade.recipes.auto.sampler import Sampler
 from covcascade.synthetic import micrographs
 from covcascade.training.augment import Augmentation
+from covcascade.training.preparing import prepare
 from covcascade.training.run import Run
 from covcascade.training.settings import Settings
-from covcascade.training.training_set import prepare
 
 OUTPUTS = usual_outputs(3)
-SCORE, BOX, CLASSES = 0, 1, 6
+SCORE, BOX, CLASSES = 0, 1, 10
 
 
 @pytest.fixture(scope="module")
@@ -35,10 +35,13 @@ def sampler(data):
 
 def changes(windows, outputs):
     """(n, 4): the box outputs, mirrored and turned into the image's axes."""
-    x, y, growth, along, aslant = outputs[BOX:CLASSES].astype(float) * BOX_UNIT
+    x, y, growth, *series = outputs[BOX:CLASSES].astype(float) * BOX_UNIT
     turn, mirror = np.exp(1j * windows["angle"].astype(float)), windows["mirror"]
-    shift, stretch = (x * mirror + 1j * y) * turn, (along - 1j * aslant * mirror) * turn**2
-    return np.stack([shift.real, shift.imag, growth, stretch.real], axis=1)
+    second, fourth, sixth = (
+        ((series[k] - 1j * series[k + 1] * mirror) * turn ** (k + 2)).real for k in (0, 2, 4)
+    )
+    shift = (x * mirror + 1j * y) * turn
+    return np.stack([shift.real, shift.imag, growth + fourth, second + sixth], axis=1)
 
 
 def test_errors_are_the_gradient_of_the_loss(sampler):
@@ -70,7 +73,9 @@ def test_outputs_that_meet_their_targets_move_windows_onto_the_objects(data, sam
     outputs[CLASSES + batch.classes, np.arange(48)] = 1
     _apply(*by_name(OUTPUTS, outputs).values(), windows)
     near, objects = windows[batch.box_weight > 0], data.all_objects
-    overlaps = pairwise_iou(boxes_of(near, 1.0), objects.boxes) * (near["picture"][:, None] == data.pictures)
+    overlaps = pairwise_iou(boxes_of(near, 1.0), objects.boxes) * (
+        near["picture"][:, None] == data.object_scenes
+    )
     assert len(near) > 30
     assert overlaps.max(axis=1).min() > 0.999
     np.testing.assert_array_equal(near["label"], objects.classes[overlaps.argmax(axis=1)])

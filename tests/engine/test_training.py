@@ -4,7 +4,7 @@ from functools import partial
 
 import numpy as np
 import pytest
-from scipy.ndimage import gaussian_filter
+from drawn_sets import ap50, disc, painted
 
 import covcascade
 from covcascade import InputError
@@ -13,62 +13,30 @@ from covcascade.detection.grid import Grid
 from covcascade.evaluation import stage_rates
 from covcascade.geometry.boxes import box_centres
 from covcascade.geometry.overlap import pairwise_iou
+from covcascade.imaging.mean_object import cell_means
+from covcascade.imaging.views import View
 from covcascade.imaging.windows import boxes_of
 from covcascade.recipes import train as recipes
-from covcascade.recipes.auto import train as auto
 from covcascade.recipes.auto import train_boosted_stage
-from covcascade.recipes.auto import train_dense_scan as dense
 from covcascade.recipes.paper.mining import Miner
 from covcascade.recipes.paper.model import PaperCascade
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.synthetic import micrographs
-from covcascade.training import training_set
+from covcascade.training import pieces
 from covcascade.training.run import Run
 from covcascade.training.settings import Settings
-from covcascade.training.symmetries import has_own_hue, has_up
+from covcascade.training.symmetries import has_own_hue
 
 SMALL = micrographs(4, seed=1, shape=(160, 200))
 FRESH = micrographs(3, seed=2)
 QUICK = {"paper": {"recipe": "paper", "stages": 3, "candidates": 4, "max_learners": 3}, "auto": {}}
 
 
-@pytest.fixture(autouse=True)
-def short_auto(monkeypatch):
-    """Less work than by default, and still none of it decided by the clock."""
-    monkeypatch.setattr(auto, "_BATCHES", 300)
-    monkeypatch.setattr(dense, "_SAMPLES", 3000)
-    monkeypatch.setattr(dense, "STAGES", ((16, 0.1), (24, 0.25), (24, 0.3)))
-
-
-def painted(count, seed, paint, size=(24, 24), shape=(150, 200), names=("object",)):
-    """Scenes with up to four objects each. `paint(y, x, kind)` gives colours on the square from -1 to 1."""
-    rng, scenes = np.random.default_rng(seed), []
-    y, x = np.meshgrid(*(np.linspace(-1, 1, side) for side in size), indexing="ij")
-    for number in range(count):
-        image = 0.3 + gaussian_filter(rng.normal(0, 0.3, (*shape, 3)), (2, 2, 2))
-        corners = [
-            (left + rng.integers(0, shape[1] // 2 - size[1]), top + rng.integers(0, shape[0] // 2 - size[0]))
-            for top in (0, shape[0] // 2)
-            for left in (0, shape[1] // 2)
-        ]
-        kinds = rng.integers(0, len(names), len(corners))
-        for (left, top), kind in zip(corners, kinds, strict=True):
-            image[top : top + size[0], left : left + size[1]] += paint(y[..., None], x[..., None], kind)
-        boxes = np.tile(corners, 2) + np.array([0.0, 0, *size[::-1]])
-        scenes.append(Scene(str(number), partial(np.copy, image), boxes, kinds))
-    return LabelledSet(tuple(scenes), names)
-
-
-def disc(y, x, kind):
-    return (x * x + y * y < 1) * np.roll([0.6, 0.1, 0.1], kind)
-
-
-def ap50(detector, labelled):
-    return covcascade.evaluate(detector, labelled).overall.ap50
+pytestmark = pytest.mark.usefixtures("brief_training")
 
 
 def prepared(labelled):
-    return training_set.prepare(labelled, Run(Settings(), 1, None))
+    return covcascade.prepare(labelled, jobs=1)
 
 
 def stored(detector, folder):
@@ -182,18 +150,18 @@ def test_negatives_avoid_objects_ignored_regions_and_held_back_data():
     assert (negatives["x"] < ready.held_from[negatives["picture"]]).all()
     boxes = boxes_of(negatives, 1.0)
     assert not ((boxes[:, :2] >= 0) & (boxes[:, 2:] <= [200, 60])).all(axis=1).any()
-    same_picture = negatives["picture"][:, None] == ready.pictures
+    same_picture = negatives["picture"][:, None] == ready.object_scenes
     assert (pairwise_iou(boxes, ready.all_objects.boxes) * same_picture).max() < 0.35
     assert 0 < len(ready.objects) < len(ready.all_objects)
     assert (box_centres(ready.objects.boxes)[:, 0] < ready.held_from[ready.object_windows["picture"]]).all()
 
 
-def test_an_odd_box_is_ignored_and_a_repeated_one_taken_once():
-    boxes = np.vstack([SMALL.scenes[0].boxes, SMALL.scenes[0].boxes[0], [5, 5, 22, 56]])
-    labelled = with_first_scene(SMALL, boxes=boxes, classes=np.zeros(len(boxes), int))
-    summary = covcascade.train(labelled, **QUICK["paper"]).describe()
-    assert "taken as ignored regions: 1" in summary
-    assert "Repeated boxes, taken once: 1" in summary
+def test_a_box_of_any_shape_is_an_object_and_a_repeated_one_is_taken_once():
+    boxes = np.vstack([SMALL.scenes[0].boxes, SMALL.scenes[0].boxes[0], [5, 5, 9, 96], [90, 9, 91, 10]])
+    ready = prepared(with_first_scene(SMALL, boxes=boxes))
+    assert [5, 5, 9, 96] in ready.all_objects.boxes.tolist()
+    assert ready.ignored.tolist() == [[90, 9, 91, 10]]
+    assert "Repeated boxes, taken once: 1" in ready.notes
 
 
 @pytest.mark.parametrize("recipe", ["auto", "paper"])
@@ -234,7 +202,7 @@ def test_a_single_labelled_object_is_enough():
 
 def test_whether_objects_have_an_up_comes_from_the_data():
     cone = painted(6, 0, lambda y, x, _: (abs(x) < (y + 1) / 2) * 0.5)
-    answers = [has_up(prepared(each), np.random.default_rng(0)) for each in (cone, micrographs(4))]
+    answers = [prepared(each).upright for each in (cone, micrographs(4))]
     assert answers == [True, False]
 
 
@@ -287,11 +255,20 @@ def test_stage_options_are_refused_before_the_data_is_read():
         covcascade.train("no such file.json", stages=3)
 
 
-def test_more_images_than_fit_in_memory_are_sampled_and_counted(monkeypatch):
-    monkeypatch.setattr(training_set, "MAX_PYRAMID_PIXELS", 90_000)
-    ready = prepared(SMALL)
-    assert len(ready.pyramids.pixels) <= 90_000
-    assert "Images left out, at random, to bound memory or time: 2" in ready.notes
+@pytest.mark.parametrize(("count", "shape"), [(2, (1500, 2000)), (24, (400, 600))])
+def test_a_set_too_large_for_memory_keeps_every_object_as_it_is(count, shape, monkeypatch):
+    labelled = painted(count, 0, disc, shape=shape)
+    whole = prepared(labelled)
+    monkeypatch.setattr(pieces, "MAX_PYRAMID_PIXELS", 2_500_000)
+    sampled = prepared(labelled)
+    assert len(sampled.pyramids.pixels) <= 2_500_000 < len(whole.pyramids.pixels) / 2
+    view = View("straight", 8, 8, 1.4, 1.4)
+    seen = [
+        cell_means(each.pyramids, each.whole().object_windows, view, ("c0",)) for each in (whole, sampled)
+    ]
+    assert len(seen[1]) == 4 * count
+    np.testing.assert_allclose(*seen, atol=1e-3)
+    assert ap50(covcascade.train(sampled), painted(2, 1, disc)) > 0.8
 
 
 @pytest.mark.parametrize(

@@ -60,7 +60,7 @@ def test_float32_integrals_are_sound_on_the_patches_that_training_tries(geometry
     view, descriptor = view_for(geometry, 1.0, 7, 1.5, False), region_descriptor(name, "gray", "color", order)
     patches = view.random_patches(np.random.default_rng(0), 200, smallest_patch(descriptor.averages))
     integrator = Integrator(view, descriptor.averages)
-    white = build_pyramid(np.ones((99, 99, 1)), "gray", Levels(0, 1))
+    white = build_pyramid(np.ones((99, 99, 1)), "gray", [Levels(0, 1)])
     lookup = integrator.lookup(descriptor.averages, np.vstack([view.whole, patches]))
     averages = integrator.averages(white, make_windows([50], [50], 30), lookup, Workspace())
     found = np.empty((len(patches), descriptor.length, averages.shape[1]), np.float32)

@@ -1,6 +1,6 @@
 """The `auto` detector: a dense scan, boosted stages on its survivors, and two looks by a network."""
 
-from functools import partial
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -34,10 +34,25 @@ class AutoCascade(Finder):
     network: Network
     turns: bool
     """Whether the stages after the dense scan see windows turned to their dominant direction."""
+    mirrors: bool = True
+    """Whether an object's mirror image is one of its kind, so that the second look can be at that."""
+    nested: tuple[tuple[int, int], ...] = ()
+    """The pairs of classes whose objects lie one inside the other."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.dense.stages, "bad dense scan")
+        require(
+            all(0 <= each < self.class_count for pair in self.nested for each in pair), "bad nested classes"
+        )
+
+    @cached_property
+    def _nesting(self) -> np.ndarray | None:
+        if not self.nested:
+            return None
+        table = np.zeros((self.class_count,) * 2, bool)
+        table[tuple(np.transpose(self.nested))] = True
+        return table | table.T
 
     @property
     def class_count(self) -> int:
@@ -72,12 +87,12 @@ class AutoCascade(Finder):
         tiles = self.dense.tiles(self.layers(region, pyramids.shapes))
         parts = [tiles[part] for part in bundles(tiles, _BUNDLE // min(thread_count(jobs), 4))]
         windows = join_windows(list(ordered_map(partial(self.dense.scan, pyramids), parts, jobs)))
-        found = pooled(self._predict(pyramids, windows, self.stages, jobs), self.aspect)
+        found = pooled(self._predict(pyramids, windows, self.stages, jobs), self.aspect, self._nesting)
         promising = np.flatnonzero(found["score"] > _WORTH_A_LOOK)
         again = found[promising]
-        again["mirror"], again["stretch"] = -1, 0
+        again["mirror"], again["stretch"] = -1 if self.mirrors else 1, 0
         blend_looks(self._predict(pyramids, again, (), jobs), promising, found)
-        return detections_of(pooled(found, self.aspect), self.aspect)
+        return detections_of(pooled(found, self.aspect, self._nesting), self.aspect, self._nesting)
 
     def _predict(
         self, pyramids: Pyramids, windows: np.ndarray, stages: tuple[Stage, ...], jobs: int | None

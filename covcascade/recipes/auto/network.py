@@ -16,13 +16,13 @@ from covcascade.simd.linear import ROWS
 
 Outputs = tuple[tuple[str, int], ...]
 """The name of each output, and its number of rows."""
-BOX_UNIT = 0.1
+BOX_UNIT, _BOX_ROWS = 0.1, 9
 _FARTHEST, _SUREST = 1.5, 50.0
 
 
 def usual_outputs(class_count: int) -> Outputs:
-    """Log odds; two shifts, growth and two of stretch; and a logit a class."""
-    return ("score", 1), ("box", 5), ("classes", class_count)
+    """Log odds; the coefficients of `box_axes`; and a logit a class."""
+    return ("score", 1), ("box", _BOX_ROWS), ("classes", class_count)
 
 
 def by_name(outputs: Outputs, rows: np.ndarray) -> dict[str, np.ndarray]:
@@ -60,9 +60,8 @@ class Network:
         require(taken == self._architecture.steps[:, 2].tolist(), "the layers do not fit each other")
         counts = [count for _, count in self.outputs]
         require(min(counts) > 0 and sum(counts) <= len(self.layers[-1].bias), "too few outputs")
-        require(
-            set(usual_outputs(self.class_count)) <= set(dict(self.outputs).items()), "an output is missing"
-        )
+        rows = dict(self.outputs)
+        require(rows["score"] == 1 and rows["box"] <= _BOX_ROWS and rows["classes"], "bad outputs")
 
     @property
     def class_count(self) -> int:
@@ -94,25 +93,27 @@ class Network:
 
 @inline
 def box_axes(window: np.void) -> tuple:
-    """4 rows of 5, which map a window's box outputs to its object's shift in x and y, growth and stretch.
+    """4 rows that map a window's box outputs to its object's shift in x and y, growth and stretch.
 
-    Those four are measured along the image's axes, as labels are, however the window is turned. An
-    object's stretch along the image's x varies with twice the angle, so it takes two outputs.
+    Those four are measured along the image's axes, as labels are, however the window is turned. So they are
+    Fourier series in its angle: a rod's box has its greatest area on a diagonal, and its stretch between.
     """
     angle, mirror = np.float64(window["angle"]), np.float64(window["mirror"])
     cos, sin = math.cos(angle), math.sin(angle)
+    cos2, sin2 = cos * cos - sin * sin, 2 * cos * sin * mirror
+    cos4, sin4 = cos2 * cos2 - sin2 * sin2, 2 * cos2 * sin2
     return (
-        (cos * mirror, -sin, 0.0, 0.0, 0.0),
-        (sin * mirror, cos, 0.0, 0.0, 0.0),
-        (0.0, 0.0, 1.0, 0.0, 0.0),
-        (0.0, 0.0, 0.0, cos * cos - sin * sin, 2 * cos * sin * mirror),
+        (cos * mirror, -sin, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0),
+        (sin * mirror, cos, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0, 0.0),
+        (0.0, 0.0, 1.0, 0.0, 0.0, cos4, sin4, 0.0, 0.0),
+        (0.0, 0.0, 0.0, cos2, sin2, 0.0, 0.0, cos4 * cos2 - sin4 * sin2, sin4 * cos2 + cos4 * sin2),
     )
 
 
 @inline
 def box_change(axis: tuple, outputs: np.ndarray) -> float:
     total = 0.0
-    for k in range(len(axis)):
+    for k in range(len(outputs)):  # A network may lack the last terms.
         total += axis[k] * outputs[k]
     return total * BOX_UNIT
 

@@ -24,18 +24,19 @@ def logistic(logits: np.ndarray) -> np.ndarray:
     return 0.5 + 0.5 * np.tanh(logits / 2)
 
 
-def pooled(windows: np.ndarray, aspect: float) -> np.ndarray:
+def pooled(windows: np.ndarray, aspect: float, nested: np.ndarray | None = None) -> np.ndarray:
     """One window for each group that agrees on an object, stronger for their number."""
     windows = windows[windows["score"] > _FAINTEST]
-    leaders = group_leaders(boxes_of(windows, aspect), windows["score"], _SAME)
+    nesting = None if nested is None else (windows["label"].astype(np.intp), nested)
+    leaders = group_leaders(boxes_of(windows, aspect), windows["score"], _SAME, nesting)
     groups = np.empty(len(windows), WINDOW)
     return groups[: _pool(windows, leaders, np.ones(len(windows)), groups)]
 
 
-def detections_of(windows: np.ndarray, aspect: float) -> Detections:
+def detections_of(windows: np.ndarray, aspect: float, nested: np.ndarray | None) -> Detections:
     scores = logistic(windows["score"].astype(float) / _TEMPER)
     found = Detections(boxes_of(windows, aspect), scores, windows["label"].astype(np.intp))
-    return soft_suppress(found, _APART, _SAME)
+    return soft_suppress(found, _APART, _SAME, nested)
 
 
 @inline

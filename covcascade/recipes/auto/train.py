@@ -15,12 +15,14 @@ from covcascade.recipes.auto.train_network import Networks, NetworkTrainer
 from covcascade.records import require
 from covcascade.training.augment import Augmentation
 from covcascade.training.run import Run
-from covcascade.training.threshold import Trained
+from covcascade.training.shape import nested_classes
+from covcascade.training.symmetries import mirror_is_another
 from covcascade.training.training_set import TrainingSet
+from covcascade.training.validation import Trained
 
 _BATCHES, _BATCHES_AN_OBJECT, _FEWEST_BATCHES = 6500, 5, 2000
 """The most steps for the network; with few objects, many steps only learn them by heart."""
-_CANDIDATE_WINDOWS = 30_000_000
+_CANDIDATE_WINDOWS, _MIRROR_WINDOWS = 30_000_000, 1_000_000
 _FULL_EFFORT_SECONDS = 55
 
 
@@ -36,6 +38,13 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run) -> Train
             break
         scan = dataclasses.replace(scan, stages=(*scan.stages, trees))
     require(scan.stages, "the images hold no background to learn from: add background images")
+    if data.upright:  # The dense scan passes mirror images in any case, so its survivors include them.
+        seen = dense.survivors(
+            data, augmentation, scan, run.rng(6), run, _MIRROR_WINDOWS * effort, peaks=True
+        )
+        if mirror_is_another(data, seen[data.is_background(seen)], run.rng(7)):
+            augmentation = dataclasses.replace(augmentation, mirrors=False)
+            run.notes.append("An object's mirror image is taken to be something else")
     boosted = run.step(partial(fit_boosted_stage, data, augmentation, scan, effort, run=run))
 
     def last_stage(rng: np.random.Generator) -> Networks:
@@ -49,7 +58,13 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run) -> Train
 
     networks = cast(Networks, run.step(last_stage))
     final = AutoCascade(
-        data.aspect, scan, (boosted,) if boosted else (), networks.final, augmentation.orients
+        data.aspect,
+        scan,
+        (boosted,) if boosted else (),
+        networks.final,
+        augmentation.orients,
+        augmentation.mirrors,
+        nested_classes(data.all_objects, data.object_scenes),
     )
     # A network that has seen few objects is less sure of new ones.
     usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.38, 0.7)))

@@ -14,8 +14,8 @@ from covcascade.training.background import candidate_windows
 from covcascade.training.logitboost import fit_stage
 from covcascade.training.run import NoStage, Run
 from covcascade.training.settings import StageRule
-from covcascade.training.threshold import Trained
 from covcascade.training.training_set import TrainingSet
+from covcascade.training.validation import Trained
 from covcascade.training.views import CROP_EXTENT, view_for
 
 STAGES = 18

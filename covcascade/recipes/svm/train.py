@@ -17,8 +17,8 @@ from covcascade.records import require
 from covcascade.training.augment import Augmentation, draw_objects, jittered
 from covcascade.training.background import candidate_windows
 from covcascade.training.run import Run
-from covcascade.training.threshold import Trained
 from covcascade.training.training_set import TrainingSet
+from covcascade.training.validation import Trained
 from covcascade.training.views import CROP_EXTENT, view_for
 
 _CELLS, _EXTENT = 8, 1.0
