@@ -40,8 +40,13 @@ def train_detector(labelled: LabelledSet | TrainingSet, run: Run, checkpoint: Pa
         ]
         any_hue = not has_own_hue(data, run.rng(4))
         augmentation = Augmentation(not data.upright, any_hue, settings.invert, data.crops)
-        trained = RECIPES[settings.recipe](data, augmentation, run)
-        finder, threshold = trained.final, choose_threshold(trained, data, run)
+        return detector_from(data, augmentation, run)
+
+
+def detector_from(data: TrainingSet, augmentation: Augmentation, run: Run) -> Detector:
+    settings = run.settings
+    trained = RECIPES[settings.recipe](data, augmentation, run)
+    finder, threshold = trained.final, choose_threshold(trained, data, run)
     names = data.class_names if finder.class_count == len(data.class_names) else ("+".join(data.class_names),)
     color, mean_object = (
         data.pyramids.color,

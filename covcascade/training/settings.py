@@ -52,6 +52,8 @@ class Settings:
     """Whether objects may also appear with bright and dark swapped."""
     stages: int | None = None
     rule: StageRule | None = None
+    steps: int | None = None
+    """Of the `auto` network's learning."""
     channels: tuple[int, ...] | None = None
     feature_spec: FeatureSpec | None = None
     """Another model's window, colour, descriptors and standardisation, to keep as they are."""
@@ -67,6 +69,7 @@ class Settings:
             )
         usual = "rm" if self.recipe == "svm" else "covariance"
         make_descriptor(self.descriptor or usual, self.color or "gray", self.features, self.order)
+        require(self.steps is None or self.steps >= 10, "the network takes at least 10 steps")
         require(self.seed >= 0, "the seed is 0 or more")
         require(self.time is None or 0 < self.time < math.inf, "the time is a number of seconds above 0")
         require(self.stages is None or self.stages >= 1, "a cascade has at least one stage")

@@ -53,7 +53,7 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run) -> Train
         )
         sampler = Sampler(data, augmentation, candidates)
         fixed = min(_FEWEST_BATCHES + _BATCHES_AN_OBJECT * len(data.objects), _BATCHES)
-        batches = fixed * max((settings.time or 0) / _FULL_EFFORT_SECONDS, 1)
+        batches = settings.steps or fixed * max((settings.time or 0) / _FULL_EFFORT_SECONDS, 1)
         return NetworkTrainer(data, sampler, batches, rng, run).fit()
 
     networks = cast(Networks, run.step(last_stage))
