@@ -82,6 +82,12 @@ def run_into_folder(batch: Batch, folder: Path, files: Sequence[str], write: Wri
     say(f"Wrote {', '.join(files)} in {folder}.")
 
 
+def advise_on_sizes(batch: Batch) -> None:
+    """For a command that has --scale, --min-size and --max-size."""
+    for line in batch.size_tally.advice():
+        say(f"note: {line}")
+
+
 def exit_if_failed(batch: Batch) -> None:
     if batch.failures:
         say(f"{counted(len(batch.failures), 'input')} failed, as named above. The rest are in the results.")

@@ -175,7 +175,6 @@ def test_a_later_run_keeps_the_overlay_of_another_video_of_the_same_name(clip, t
     assert sorted(path.name for path in (tmp_path / "drawn").glob("*.mp4")) == ["clip.mp4", "clip_2.mp4"]
 
 
-@pytest.mark.xfail(reason="needs Search.key")
 def test_a_real_model_that_has_been_used_goes_on_in_the_same_process(tmp_path):
     (folder := tmp_path / "images").mkdir()
     for scene in synthetic.micrographs(4, shape=(96, 128)).scenes:
@@ -243,3 +242,25 @@ def test_lack_of_memory_is_named_as_that_and_the_rest_finish(folder):
     batch = Batch(Hungry(BrightBoxes()), [folder])
     assert counts(batch) == [1, 2, 3, 4, 5]
     assert ["0.png: there is not enough memory" in failure for failure in batch.failures] == [True]
+
+
+def test_each_file_is_searched_and_drawn_with_its_own_calibration_also_after_a_stop(tmp_path):
+    seen = []
+
+    class Noting(Search):
+        def draw(self, image, found):
+            seen.append(self.pixel_size)
+            return np.dstack([image] * 3)
+
+    (folder := tmp_path / "in").mkdir()
+    for name, dots, pixels in (("a", 4, row_of(1)), ("b", 2, np.stack([row_of(1)] * 2))):
+        metadata = {"unit": "um", "axes": "TYX"[-pixels.ndim :]}
+        tifffile.imwrite(
+            folder / f"{name}.tif", pixels, imagej=True, resolution=(dots, dots), metadata=metadata
+        )
+    Image.fromarray(row_of(1)).save(folder / "c.png")
+    for _ in range(2):
+        batch = Batch(Noting(BrightBoxes()), [folder], tmp_path / "drawn", jobs=1)
+        stop_after(4, batch, tmp_path / "out.csv")
+        shutil.rmtree(tmp_path / "drawn")
+    assert seen == [0.25, 0.5, 0.5, None] * 2 and batch.recalled == batch.size_tally.total == 4

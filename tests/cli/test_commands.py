@@ -21,6 +21,7 @@ import covcascade
 from covcascade import synthetic
 from covcascade.applications.search import Search
 from covcascade.cli import main, terminal
+from covcascade.detections import Detections
 from covcascade.io.overwrite import locked
 from covcascade.io.video import video_writer
 
@@ -237,6 +238,30 @@ def test_a_tools_tables_are_all_old_or_all_new(run, monkeypatch):
     monkeypatch.setattr(os, "fsync", stop_at_the_second_file)
     assert run(*command, "images").code != 0 and next(calls) == 2
     assert {path: path.read_bytes() for path in Path("out").glob("*.csv")} == earlier
+
+
+@pytest.mark.parametrize(
+    ("options", "expected"),
+    [
+        ("", (None, None, False, False)),
+        ("--scale 2 --channels 1 --outlines --scores", (2, "1", True, True)),
+        ("-o out --format masks", (None, None, True, False)),
+    ],
+)
+def test_detects_options_reach_the_search(run, monkeypatch, options, expected):
+    searches = []
+    monkeypatch.setattr(Search, "find", lambda search, *_: searches.append(search) or Detections.of_boxes())
+    assert run("detect", "round", "images/1.png", *options.split()).code == 0
+    assert [(each.scale, each.channels, each.outlines, each.scores) for each in searches] == [expected]
+
+
+def test_the_summary_says_when_objects_crowd_an_end_of_the_size_range(run, monkeypatch):
+    monkeypatch.setattr(Search, "find", lambda *_: Detections.of_boxes([[0, 0, 30, 30]] * 20))
+    assert len(run("detect", "round", "images").errors) == 1
+    assert (
+        "60 of 60 objects are at the small end"
+        in run("detect", "round", "images", "--min-size", 30).errors[1]
+    )
 
 
 def test_progress_counts_a_videos_frames(run, monkeypatch):

@@ -227,6 +227,8 @@ def test_only_a_model_replaces_a_model(tmp_path, name):
     path = shutil.copyfile(SHIPPED / "round.model", tmp_path / name)
     with pytest.raises(InputError, match="it is a model"):
         write_results(path, [], "csv")
+    with pytest.raises(InputError, match="it is a model"):
+        check_output(path)
     with pytest.raises(InputError, match="it is a model"), claim_output(path):
         pass
     with claim_output(path, model=True):

@@ -1,11 +1,9 @@
 """Searching many images, stacks and videos as one stream of results."""
 
 import os
-import pickle
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import dataclass, replace
-from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +15,7 @@ from covcascade.applications.batch.overlays import Overlay, VideoOverlays, plan_
 from covcascade.applications.batch.workers import CAN_FORK, map_brief_tasks
 from covcascade.applications.search import Search
 from covcascade.atomic import is_stream
+from covcascade.detection.sizes import SizeRange, SizeTally
 from covcascade.errors import InputError
 from covcascade.io.images import frame_count
 from covcascade.io.inputs import Source, collect_inputs
@@ -40,6 +39,8 @@ class _Task:
     result: ImageResult | None = None
     failure: str | None = None
     is_recalled: bool = False
+    sizes: SizeRange | None = None
+    """Those that were searched, which follow the file's calibration."""
 
 
 class Batch:
@@ -74,6 +75,8 @@ class Batch:
         """A line for each input that could not be searched to its end."""
         self.started = self.pictures = self.objects = self.recalled = 0
         """Inputs begun, pictures finished, objects found, and pictures taken from the journal."""
+        self.size_tally = SizeTally()
+        """Tells if the objects crowd an end of the size range."""
         self._search, self._jobs, self._scheduler = search, jobs, scheduler
         self._journal: Journal | None = None
 
@@ -98,7 +101,7 @@ class Batch:
         with ExitStack() as stack:
             journal = None
             if output is not None and not is_stream(output):
-                settings = pickle.dumps((__version__, self._search))
+                settings = __version__.encode() + self._search.key()
                 stack.enter_context(locked(output))
                 journal = self._journal = stack.enter_context(open_journal(output, settings))
             results = self._results(journal, on_failure, may_fork and CAN_FORK)
@@ -110,7 +113,7 @@ class Batch:
     ) -> Generator[ImageResult, None, None]:
         sources = self.inputs.sources
         lone = len(sources) == 1 and not self._scheduler and not _has_frames(sources[0])
-        finish = partial(_finish, self._search, self._jobs if lone else 1)
+        finish = _Finisher(self._search, self._jobs if lone else 1)
         # Frames would have to be copied to the processes.
         if (
             may_fork
@@ -126,7 +129,7 @@ class Batch:
         with closing(tasks), VideoOverlays() as videos:
             for task in tasks:
                 self.started = task.number + 1
-                if task.result is None:
+                if task.result is None or task.sizes is None:
                     self._fail(str(task.failure), on_failure)
                     continue
                 if journal and not task.is_recalled:
@@ -135,6 +138,7 @@ class Batch:
                     videos.append(task.overlay, task.source, task.pixels)
                 self.pictures += 1
                 self.objects += len(task.result.detections)
+                self.size_tally.add(task.result.detections.boxes, task.sizes)
                 yield task.result
         if not self.pictures:
             raise InputError(f"none of the {len(sources):,} inputs could be searched")
@@ -173,24 +177,41 @@ def _has_frames(source: Source) -> bool:
     return source.may_have_frames and (source.is_video or frame_count(source.path) > 1)
 
 
-def _finish(search: Search, jobs: int | None, task: _Task) -> _Task:
-    """Read, search and draw whatever the task still lacks. This is what threads and workers run."""
-    source = task.source
-    if task.failure or (task.result and task.overlay is None):
-        return task
-    try:
-        image = next(source.frames())[1] if task.pixels is None else task.pixels
-        found = task.result.detections if task.result else search.find(image, jobs)
-        picture = search.draw(image, found) if task.overlay else None
-    except InputError as error:
-        named = str(error) if source.path.name in str(error) else f"{source.path}: {error}"
-        return replace(task, pixels=None, result=None, failure=named)
-    except MemoryError:
-        failure = f"{source.path}: there is not enough memory to search it; try fewer --jobs"
-        return replace(task, pixels=None, result=None, failure=failure)
-    if task.overlay and picture is not None and not source.is_video:
-        task.overlay.save(picture)
-        picture = None
-    height, width = image.shape[:2]
-    result = ImageResult(source.name, source.path, source.image_id, task.frame, height, width, found)
-    return replace(task, pixels=picture, result=result)
+class _Finisher:
+    """Reads, searches and draws whatever a task still lacks. This is what threads and workers run."""
+
+    def __init__(self, search: Search, jobs: int | None) -> None:
+        self._search, self._jobs = search, jobs
+        self._latest: tuple[Path | None, Search] = None, search
+
+    def __call__(self, task: _Task) -> _Task:
+        if task.failure:
+            return task
+        source = task.source
+        try:
+            search = self._search_for(source.path)
+            task = replace(task, sizes=search.size_range())
+            if task.result and task.overlay is None:
+                return task
+            image = next(source.frames())[1] if task.pixels is None else task.pixels
+            found = task.result.detections if task.result else search.find(image, self._jobs)
+            picture = search.draw(image, found) if task.overlay else None
+        except InputError as error:
+            named = str(error) if source.path.name in str(error) else f"{source.path}: {error}"
+            return replace(task, pixels=None, result=None, failure=named)
+        except MemoryError:
+            failure = f"{source.path}: there is not enough memory to search it; try fewer --jobs"
+            return replace(task, pixels=None, result=None, failure=failure)
+        if task.overlay and picture is not None and not source.is_video:
+            task.overlay.save(picture)
+            picture = None
+        height, width = image.shape[:2]
+        result = ImageResult(source.name, source.path, source.image_id, task.frame, height, width, found)
+        return replace(task, pixels=picture, result=result)
+
+    def _search_for(self, path: Path) -> Search:
+        """Kept from frame to frame, as opening a stack takes time in proportion to its length."""
+        latest = self._latest  # Other threads replace it.
+        if latest[0] != path:
+            latest = self._latest = path, self._search.for_file(path)
+        return latest[1]

@@ -77,7 +77,7 @@ def check_output(
         result_format(path, format)
     if path is not None:
         folder_format = _folder_format(path, format)
-        check_writable(path, protected, folder=folder_format is not None, model=format is None)
+        check_writable(path, protected, folder=folder_format is not None)
         if folder_format:
             check_folder(Path(path), folder_format, pictures, class_names)
 
