@@ -156,5 +156,5 @@ def test_selecting_classes_keeps_outlines_and_the_boxes_of_a_scene_without_class
 
 
 def test_reading_leaves_the_garbage_collector_on(tmp_path, monkeypatch):
-    monkeypatch.setattr(formats, "_read_file", lambda _: gc.isenabled())
+    monkeypatch.setattr(formats, "read_file", lambda _: gc.isenabled())
     assert read_labels(write(tmp_path / "a.csv", ""), check_images=False) is True

@@ -12,8 +12,10 @@ import tifffile
 from label_samples import HEIGHT, WIDTH, contents, save_images, truth, write
 from PIL import Image
 
+from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.io.labels import read_labels
+from covcascade.io.results import ImageResult, write_results
 
 
 def only_scene(path):
@@ -290,3 +292,37 @@ def test_a_sets_own_image_goes_before_a_namesake_outside_it(tmp_path):
         save_images(folder / "images")
     labelled = read_labels(samples.masks(tmp_path / "set"))
     assert {scene.path.parent for scene in labelled.scenes} == {tmp_path / "set" / "images"}
+
+
+def test_a_folder_named_like_labels_or_a_map_layer_does_not_displace_a_table(tmp_path):
+    save_images(tmp_path / "quantum_dots", ["a_dots.png"])
+    write(tmp_path / "area.geojson", json.dumps(samples.feature("Point", [13.4, 52.5])))
+    write(tmp_path / "quantum_dots" / "a_dots.txt", "")
+    write(tmp_path / "set.csv", "a_dots.png,1,1,9,9")
+    assert only_scene(tmp_path).boxes.tolist() == [[1, 1, 9, 9]]
+
+
+def test_another_splits_labels_never_stand_in_for_the_training_split(tmp_path):
+    for split in ("train", "val"):
+        save_images(tmp_path / split, ["a.png"])
+    write(tmp_path / "val" / "a.txt", "0 0.5 0.5 0.5 0.5")
+    with pytest.raises(InputError, match="no labels"):
+        read_labels(tmp_path)
+
+
+def test_an_export_is_labels_with_what_is_put_into_it_but_not_for_a_folder_around_it(tmp_path):
+    save_images(tmp_path / "labelled" / "images")
+    own = contents(read_labels(samples.labelme_rectangles(tmp_path / "labelled")))
+    save_images(tmp_path / "photos", ["new.png"])
+    found = ImageResult(
+        "new", tmp_path / "photos" / "new.png", 1, None, HEIGHT, WIDTH, Detections.of_boxes([1, 1, 9, 9])
+    )
+    exported = {"new.png": [((1, 1, 9, 9), "object")]}
+    for output in ("review", "labelled/review", "photos/review"):
+        write_results(tmp_path / output, [found], "labelme")
+    around = read_labels(tmp_path / "labelled")
+    assert (contents(around), around.problems) == (own, ("left out covcascade's own results: review",))
+    alone = read_labels(tmp_path / "photos")
+    assert contents(alone) == exported and "no labels but covcascade's own" in alone.problems[-1]
+    shutil.copytree(tmp_path / "labelled" / "images", tmp_path / "review" / "labelled")
+    assert contents(read_labels(tmp_path / "review")) == own | exported

@@ -178,6 +178,28 @@ def test_points_among_boxes_never_change_a_set_silently(folder, shapes, points, 
     assert labelled.class_names == ("cell",) and labelled.problems[0].startswith(problem)
 
 
+@pytest.mark.parametrize(
+    "text",
+    [
+        "Day 1;\n10,5;20,5;\n60,5;40,5;",
+        "10.5 20.5\n60.5 40.5",
+        "Index,Axis 0,Axis 1\n0,20,10\n1,40,60\nTotal,60,70",
+        "row,col\n20,10\n40,60",
+        "x\ty\tclass\tname\tcolor\n10.5\t20.5\tcafé\t\t-1\n60.5\t40.5\tCafe\u0301\t\t-1",
+    ],
+)
+def test_tables_of_points_as_people_save_them(folder, text):
+    labelled = read_labels(write(folder / "a.csv", text))
+    assert (labelled.scenes[0].objects.points.tolist(), len(labelled.class_names)) == (POINTS, 1)
+
+
+def test_a_mask_named_after_a_picture_of_dots_is_no_image_of_dots(tmp_path):
+    save_images(tmp_path / "images", ["quantum_dots.png"])
+    (tmp_path / "masks").mkdir()
+    dots(tmp_path / "masks", "quantum_dots.png", radii=[5])
+    assert read_labels(tmp_path).scenes[0].objects.outlines.areas.tolist() == [69, 69]
+
+
 def test_half_a_box_is_no_point(folder):
     with pytest.raises(InputError, match="'w' is half of a box"):
         read_labels(write(folder / "a.csv", "x,y,w,hight\n20,30,20,20"))

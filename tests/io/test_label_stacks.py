@@ -42,6 +42,15 @@ def test_results_are_in_the_images_unit(tmp_path, options, values):
     assert planes_and_boxes(tmp_path) == [(0, [BOX])]
 
 
+@pytest.mark.parametrize(("delimiter", "mark"), [("\t", "."), (";", ",")])
+def test_results_with_three_decimals_a_bare_title_and_summary_rows(tmp_path, delimiter, mark):
+    stack(tmp_path / "a.tif")
+    rows = [f"1|{label}|20.000|30.000|20.000|20.000\n" for label in ("a", "Mean", "SD")]
+    text = "".join([" |Label|BX|BY|Width|Height\n", *rows]).replace("|", delimiter).replace(".", mark)
+    labelled = read_labels(write(tmp_path / "day1.txt", text))
+    assert (labelled.class_names, labelled.scenes[0].boxes.tolist()) == (("object",), [BOX])
+
+
 def test_results_in_a_scale_that_was_not_saved_are_refused(tmp_path):
     stack(tmp_path / "a.tif")
     with pytest.raises(InputError, match=r"a\.tif has no scale"):

@@ -13,30 +13,22 @@ import numpy as np
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.geometry.outlines import Outlines
-from covcascade.io.files import distinct_names, natural_order, suffix_of
+from covcascade.io.files import distinct_names, suffix_of
 from covcascade.io.frames import FrameReader
 from covcascade.io.images import read_image
+from covcascade.io.labels.classes import DEFAULT_CLASS, Labels, marks_complete
 from covcascade.io.labels.parts import joined
 from covcascade.io.labels.points import reasons_to_leave_out
 from covcascade.io.labels.request import Request
 from covcascade.io.labels.shapes import MAX_COORDINATE, Shape, boxes_inside, union
 from covcascade.scenes import LabelledSet, Scene
 
-DEFAULT_CLASS = "object"
-MAX_CLASSES = 100_000
-IGNORE_MARK, COMPLETE_MARK = "__ignore__", "__labelled__"
 LINE_NOTE = "left out a line or a text"
 
-_COMPLETE_MARKS = (COMPLETE_MARK, "__labeled__", "__background__")
 _IGNORED, _COMPLETE = -1, -2
 """The label numbers of regions."""
 
 Size = tuple[int, int] | None
-
-
-def marks_complete(label: str) -> bool:
-    """Whether a shape of this name is a region in which every object is labelled."""
-    return label.strip().lower() in _COMPLETE_MARKS
 
 
 def stated_size(width: float | None, height: float | None) -> Size:
@@ -53,7 +45,6 @@ class Drawn(NamedTuple):
     label: str
     group: object = None
     ignore: bool = False
-    literal: bool = False
 
 
 @dataclass(slots=True)
@@ -73,10 +64,7 @@ class SetBuilder:
         self.request, self.source = request, request.source
         self._images: list[_Image] = []
         self._image_numbers: dict[object, int] = {}
-        self._labels: dict[str, int] = {}
-        for name in class_names:
-            self._label_number(name)
-        self._declared_count = len(self._labels)
+        self._labels = Labels(class_names)
         self._rows = array("d")  # Six numbers a shape: image, label number and the corners.
         self._vertices = array("d")
         self._rings = array("q")  # Two numbers a polygon: its row, and where it ends among the vertices.
@@ -101,32 +89,24 @@ class SetBuilder:
             self._images[number].frame = frame
         return number
 
-    def _label_number(self, label: str) -> int:
-        return _COMPLETE if marks_complete(label) else self._labels.setdefault(label, len(self._labels))
-
     def add_shape(
         self,
         image: int,
         shape: Shape,
         label: str = DEFAULT_CLASS,
         ignore: bool = False,
-        literal: bool = False,
+        is_sure: bool = False,
     ) -> None:
-        """`literal` says that the format declares it an object, whatever its name and its surroundings."""
-        number = self._labels.get(label, _IGNORED)
-        if number < 0 and literal and not ignore:
-            number = self._labels.setdefault(label, len(self._labels))
-        elif number < 0 and (not ignore or marks_complete(label)):
-            number = self._label_number(label)
-        elif ignore:
-            number = _IGNORED
-        if number == _COMPLETE:
+        """`is_sure` says that the format declares a point an object, whatever boxes there are."""
+        number = self._labels.numbers.get(label)
+        if number is None and marks_complete(label):
             for corners in boxes_inside(shape):
-                self._rows.fromlist([image, number, *corners])
+                self._rows.fromlist([image, _COMPLETE, *corners])
             return
+        number = _IGNORED if ignore else self._labels.number(label) if number is None else number
         if number >= 0:
             if shape.is_point:
-                self._points.fromlist([len(self._rows) // 6, literal])
+                self._points.fromlist([len(self._rows) // 6, is_sure])
             for ring in shape.parts:
                 if isinstance(ring, list):
                     self._vertices.fromlist(ring)
@@ -147,7 +127,7 @@ class SetBuilder:
                 self.note("left out a key point of a boxed object", self._images[image].path.name)
             else:
                 shape = union([first.shape, *(other.shape for other in others)])
-                self.add_shape(image, shape, first.label, first.ignore, first.literal)
+                self.add_shape(image, shape, first.label, first.ignore)
 
     def note(self, problem: str, place: str | Path) -> None:
         """Record something mended or left out. Each kind becomes one line, with its count."""
@@ -166,7 +146,7 @@ class SetBuilder:
         """Where a tool asks for no name, a shape that a user adds to a set of one class has that class."""
         rows = np.frombuffer(self._rows).reshape(-1, 6)
         is_boxed = (rows[:, 1] >= 0) & (rows[:, 2] != rows[:, 4])
-        unnamed = self._labels.get("", len(self._labels))
+        unnamed = self._labels.numbers.get("", len(self._labels.numbers))
         named = set(rows[is_boxed if is_boxed.any() else rows[:, 1] >= 0, 1].tolist()) - {unnamed}
         if len(named) == 1:
             rows[rows[:, 1] == unnamed, 1] = named.pop()
@@ -178,8 +158,10 @@ class SetBuilder:
         order, is_point = self._sound_rows(rows, names)
         labels = rows[order, 1]
         kept, ignored, complete = order[labels >= 0], order[labels == _IGNORED], order[labels == _COMPLETE]
-        class_names, class_of_label = self._classes(rows[kept, 1].astype(np.intp))
-        classes, scores = class_of_label[rows[kept, 1].astype(np.intp)], np.ones(len(kept))
+        class_names, classes = self._labels.classes(rows[kept, 1].astype(np.intp))
+        for label in self._labels.respelt():
+            self.note("merged class names that differ only in case", label)
+        scores = np.ones(len(kept))
         boxes, outlines = rows[kept, 2:], self._outlines(kept, len(rows))
         points = np.where(is_point[kept, None], boxes[:, :2], np.nan) if is_point[kept].any() else None
         objects = [
@@ -274,7 +256,7 @@ class SetBuilder:
         noted = {"left out a box with no area": np.flatnonzero(~sound)}
         objects = np.flatnonzero(sound & (rows[:, 1] >= 0))
         if is_doubtful.any() and len(objects) > len(point_rows):
-            labels = self._classes_by_case()[rows[objects, 1].astype(np.intp)]
+            labels = self._labels.firsts()[rows[objects, 1].astype(np.intp)]
             reasons = reasons_to_leave_out(boxes[objects], images[objects], labels, is_doubtful[objects])
             for reason, places in reasons.items():
                 noted[reason] = objects[places]
@@ -284,26 +266,6 @@ class SetBuilder:
             for image in images[numbers].tolist():
                 self.note(problem, names[image])
         return np.flatnonzero(sound)[np.argsort(images[sound], kind="stable")], is_point
-
-    def _classes_by_case(self) -> np.ndarray:
-        """For each label, the number of the first that differs from it only in case."""
-        firsts: dict[str, int] = {}
-        folded = [(label.strip() or DEFAULT_CLASS).casefold() for label in self._labels]
-        return np.array([firsts.setdefault(label, number) for number, label in enumerate(folded)], np.intp)
-
-    def _classes(self, used: np.ndarray) -> tuple[tuple[str, ...], np.ndarray]:
-        """Declared names in their order, then those in use, sorted; and each label's place among them."""
-        if len(self._labels) > MAX_CLASSES:
-            raise InputError(f"{self.source}: it is over the limit of {MAX_CLASSES:,} classes")
-        labels = [label.strip() or DEFAULT_CLASS for label in self._labels]
-        merged = [labels[first] for first in self._classes_by_case()]
-        for label, spelling in zip(labels, merged, strict=True):
-            if label != spelling:
-                self.note("merged class names that differ only in case", label)
-        others = sorted((merged[number] for number in np.flatnonzero(np.bincount(used))), key=natural_order)
-        names = tuple(dict.fromkeys(merged[: self._declared_count] + others))
-        places = {name: place for place, name in enumerate(names)}
-        return names or (DEFAULT_CLASS,), np.array([places.get(name, 0) for name in merged], np.intp)
 
 
 def _outlines_in(outlines: Outlines, own: slice) -> Outlines | None:

@@ -6,7 +6,8 @@ from pathlib import Path
 
 from covcascade.io.documents import read_xml
 from covcascade.io.files import reading
-from covcascade.io.labels.builder import DEFAULT_CLASS, SetBuilder
+from covcascade.io.labels.builder import SetBuilder
+from covcascade.io.labels.classes import DEFAULT_CLASS
 from covcascade.io.labels.imagej import Window
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import parse_coordinate, parse_index

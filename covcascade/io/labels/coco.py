@@ -12,8 +12,9 @@ import numpy as np
 
 from covcascade.errors import InputError
 from covcascade.io.images import image_size, read_image
-from covcascade.io.labels.builder import DEFAULT_CLASS, SetBuilder, stated_size
-from covcascade.io.labels.locate import ImageFinder
+from covcascade.io.labels.builder import SetBuilder, stated_size
+from covcascade.io.labels.classes import DEFAULT_CLASS
+from covcascade.io.labels.locate import ImageFinder, folded
 from covcascade.io.labels.request import Request
 from covcascade.io.labels.shapes import Ring, Shape, centred_box, mean_point, polygon, turned_box
 from covcascade.scenes import LabelledSet
@@ -139,7 +140,7 @@ def read_coco(request: Request, document: Header) -> LabelledSet:
             shape = turned_box(shape.corners, math.radians(float(attributes["rotation"])))
         elif shape.is_point and ignore and radius:
             shape = centred_box(shape.corners[0], shape.corners[1], 2 * radius, 2 * radius)
-        builder.add_shape(number, shape, names[annotation.category_id], ignore, literal=shape.is_point)
+        builder.add_shape(number, shape, names[annotation.category_id], ignore, is_sure=shape.is_point)
     labelled = _with_category_ids(builder.build(), names, used)
     return replace(labelled, min_size=_length(info, "min_size"), radius=radius)
 
@@ -201,8 +202,8 @@ def _shape(path: Path, annotation: Annotation | Result, ignore: bool = False) ->
 
 def _with_category_ids(labelled: LabelledSet, names: dict[int, str], used: set[int]) -> LabelledSet:
     # Where two categories share a name, an id in use wins.
-    ids = {names[number].casefold(): number for number in sorted(names, key=used.__contains__)}
-    return replace(labelled, category_ids=tuple(ids.get(name.casefold(), 1) for name in labelled.class_names))
+    ids = {folded(names[number]): number for number in sorted(names, key=used.__contains__)}
+    return replace(labelled, category_ids=tuple(ids.get(folded(name), 1) for name in labelled.class_names))
 
 
 def read_coco_results(request: Request, results: list[Result]) -> LabelledSet:
@@ -218,6 +219,6 @@ def read_coco_results(request: Request, results: list[Result]) -> LabelledSet:
     for result in results:
         image = builder.add_image(files[result.file_name], stated_size(*result.image_size), result.frame)
         if request.with_shapes and (shape := _shape(path, result)):
-            builder.add_shape(image, shape, names[result.category_id], literal=shape.is_point)
+            builder.add_shape(image, shape, names[result.category_id], is_sure=shape.is_point)
     builder.note("these are a detector's results, which leave out images where it found nothing", path.name)
     return _with_category_ids(builder.build(), names, set(names))

@@ -63,13 +63,14 @@ class Columns:
 BARE_POINTS = Columns(point, (0, 1), 2, has_header=False)
 
 
-def _plain_name(cell: str) -> str:
+def plain_name(cell: str) -> str:
+    """A heading in lower case, without spaces, punctuation or a unit of pixels."""
     name = re.sub(r"[^a-z0-9µμ]", "", cell[:100].lower())
     return re.sub(r"(?<=.)(px|pixels?)$", "", name)
 
 
 def columns_from_header(row: Sequence[str]) -> Columns | None:
-    names = [_plain_name(cell) for cell in row]
+    names = [plain_name(cell) for cell in row]
     used: set[int] = set()
 
     def find(aliases: str) -> int | None:
@@ -109,7 +110,7 @@ def columns_from_header(row: Sequence[str]) -> Columns | None:
 
 def columns_of_names(header: Sequence[str], row: Sequence[str]) -> Columns | None:
     """For a table that is read only for the files that it names, given its first such row."""
-    names = [_plain_name(cell) for cell in header]
+    names = [plain_name(cell) for cell in header]
     for column, cell in enumerate(row):
         if suffix_of(cell) in IMAGE_SUFFIXES | VIDEO_SUFFIXES:
             frame = names.index("frame") if "frame" in names else None

@@ -7,7 +7,8 @@ from xml.etree.ElementTree import Element
 
 from covcascade.io.files import VIDEO_SUFFIXES, suffix_of
 from covcascade.io.labels import shapes
-from covcascade.io.labels.builder import IGNORE_MARK, LINE_NOTE, Drawn, SetBuilder, stated_size
+from covcascade.io.labels.builder import LINE_NOTE, Drawn, SetBuilder, stated_size
+from covcascade.io.labels.classes import IGNORE_MARK
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import parse_coordinate, parse_coordinates, parse_flag, parse_index
 from covcascade.io.labels.request import Request

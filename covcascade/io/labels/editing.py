@@ -11,6 +11,7 @@ import numpy as np
 
 from covcascade.errors import InputError
 from covcascade.io.images import read_image
+from covcascade.io.labels.locate import folded
 from covcascade.io.labels.request import Request
 from covcascade.scenes import LabelledSet, Scene
 
@@ -25,11 +26,11 @@ def select_classes(labelled: LabelledSet, spec: str | Sequence[str]) -> Labelled
     >>> white.class_names, white.scenes[0].boxes.tolist()
     (('white',), [[20.0, 20.0, 40.0, 40.0]])
     """
-    known = {name.casefold(): index for index, name in enumerate(labelled.class_names)}
+    known = {folded(name): index for index, name in enumerate(labelled.class_names)}
     groups: dict[str, list[int]] = {}
     for part in [spec] if isinstance(spec, str) else spec:
         for item in _split(part, ",", known):
-            name, _, members = ("", "", item) if item.casefold() in known else item.rpartition("=")
+            name, _, members = ("", "", item) if folded(item) in known else item.rpartition("=")
             indices = [_index(labelled, known, member) for member in _split(members, "+", known) or [item]]
             name = name.strip() or "+".join(labelled.class_names[index] for index in indices)
             groups.setdefault(name, []).extend(indices)
@@ -57,16 +58,16 @@ def select_classes(labelled: LabelledSet, spec: str | Sequence[str]) -> Labelled
 
 def _split(text: str, separator: str, known: dict[str, int]) -> list[str]:
     """A class such as `CD4+` is not split at its own name."""
-    parts = [text] if text.strip().casefold() in known else text.split(separator)
+    parts = [text] if folded(text.strip()) in known else text.split(separator)
     return [part.strip() for part in parts if part.strip()]
 
 
 def _index(labelled: LabelledSet, known: dict[str, int], name: str) -> int:
-    if name.casefold() not in known:
+    if folded(name) not in known:
         raise InputError(
             f"{labelled.source}: it has no class {name!r}, only {', '.join(labelled.class_names)}"
         )
-    return known[name.casefold()]
+    return known[folded(name)]
 
 
 def with_backgrounds(labelled: LabelledSet, paths: Iterable[str | Path]) -> LabelledSet:

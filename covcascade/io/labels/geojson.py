@@ -15,7 +15,8 @@ from covcascade.io.documents import read_json
 from covcascade.io.files import reading
 from covcascade.io.images import image_size, imagej_view, map_transform
 from covcascade.io.labels import shapes
-from covcascade.io.labels.builder import COMPLETE_MARK, IGNORE_MARK, LINE_NOTE, SetBuilder, marks_complete
+from covcascade.io.labels.builder import LINE_NOTE, SetBuilder
+from covcascade.io.labels.classes import COMPLETE_MARK, IGNORE_MARK, marks_complete
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.request import Request
 from covcascade.scenes import LabelledSet
@@ -79,11 +80,17 @@ def read_geojson(request: Request, files: Sequence[Path]) -> LabelledSet:
                 image = finder.locate(name, path) if name else finder.owner_of(path, _NAME_MARK)
                 features = [feature for node in nodes for feature in _features(builder, node, path)]
                 if features and request.with_shapes and image.is_file():
-                    features = _in_pixels(features, root, image)
+                    stated, features = len(features), _in_pixels(features, root, image)
+                    for _ in range(stated - len(features)):
+                        builder.note("left out a feature that lies off its image", path.name)
                 _add_features(builder, image, features)
     builder.name_the_unnamed()
     builder.note_unlabelled()
     return builder.build()
+
+
+def has_own_image(finder: ImageFinder, path: Path) -> bool:
+    return finder.find_owner(path, _NAME_MARK) is not None
 
 
 def _feature_nodes(nodes: Iterable[Node]) -> Iterator[Node]:
@@ -226,4 +233,4 @@ def _add_features(builder: SetBuilder, path: Path, features: list[_Feature]) -> 
         ignore = label in ("Ignore*", IGNORE_MARK) if stated is None else stated
         is_field = stated is None and not ignore and (place in fields or label == "Region*")
         if with_shapes:
-            builder.add_shape(image, shape, COMPLETE_MARK if is_field else label, ignore, stated is False)
+            builder.add_shape(image, shape, COMPLETE_MARK if is_field else label, ignore)

@@ -14,7 +14,8 @@ from covcascade.geometry.outlines import Outlines
 from covcascade.io.documents import MAX_TEXT_BYTES, MIB, read_bytes
 from covcascade.io.files import reading, suffix_of
 from covcascade.io.images import imagej_view
-from covcascade.io.labels.builder import IGNORE_MARK, LINE_NOTE, SetBuilder
+from covcascade.io.labels.builder import LINE_NOTE, SetBuilder
+from covcascade.io.labels.classes import IGNORE_MARK
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.parts import nesting_depths
 from covcascade.io.labels.request import Request

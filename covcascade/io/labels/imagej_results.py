@@ -2,6 +2,8 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,7 +11,8 @@ import numpy as np
 
 from covcascade.io.files import IMAGE_SUFFIXES, suffix_of
 from covcascade.io.images import ImageJView
-from covcascade.io.labels.builder import SetBuilder, marks_complete
+from covcascade.io.labels.builder import SetBuilder
+from covcascade.io.labels.classes import marks_complete
 from covcascade.io.labels.imagej import Window, class_of, marks_ignored
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.rows import Row, cell_at
@@ -18,6 +21,7 @@ from covcascade.io.labels.table import Table
 from covcascade.io.tables import unmarked
 
 _HEADINGS = {"area", "mean", "label", "slice", "frame", "counter", "type"}
+_SUMMARIES = ("Mean", "SD", "Min", "Max")
 _ROUNDING = 0.00051
 """ImageJ writes three decimals by default."""
 
@@ -34,33 +38,36 @@ class _Measured(NamedTuple):
 def is_results(table: Table) -> bool:
     """Its first heading is blank, unless the row numbers were turned off."""
     header, columns = table.header, table.columns
-    names = {cell.lower() for cell in header}
+    names = set(table.places)
     if {"bx", "by"} <= names:
-        return header[columns.shape[0]].lower() == "bx"
+        return columns.shape[0] == table.places["bx"]
     has_points = len(columns.shape) == 2 and bool(header) and header[columns.shape[0]] in ("X", "XM")
     return has_points and (
-        {"area", "mean"} <= names or "c-pos" in names or (not header[0] and bool(names & _HEADINGS))
+        {"area", "mean"} <= names or "cpos" in names or (not header[0] and bool(names & _HEADINGS))
     )
 
 
 def add_results(builder: SetBuilder, finder: ImageFinder, table: Table) -> None:
-    columns = {cell.lower(): column for column, cell in enumerate(table.header)}
+    columns, names_image = table.places, cache(lambda title: finder.find(title, table.path) is not None)
+    table.trust_the_decimal_mark()
     # Cell Counter's table is in pixels, and its slices count each channel.
-    is_cell_counter = "c-pos" in columns
+    is_cell_counter = "cpos" in columns
     by_title: dict[str, list[_Measured]] = defaultdict(list)
     for number, row in table.body():
+        if cell_at(row, columns.get("label")) in _SUMMARIES:
+            continue
         with table.at_line(number):
-            title, measured = _measured(table, columns, row)
+            title, measured = _measured(table, row, names_image)
             by_title[title] += [measured] if measured.values else []
     for title, rows in by_title.items() or [("", [])]:
         window = Window(builder, _image(finder, table, title))
-        if not rows:
+        if not rows or not (builder.request.with_shapes or window.is_stack):
             continue
         values = np.array([row.values for row in rows])
         if not (np.abs(values) < MAX_COORDINATE).all():
             raise ValueError("a position is not finite")
         pixel, origin = np.ones(2), np.zeros(2)
-        if window.view and not is_cell_counter:
+        if window.view and builder.request.with_shapes and not is_cell_counter:
             pixel, origin = _scale(values, window.view, window.path)
         corners = values[:, :2] / pixel + origin + 0.5 * is_cell_counter
         if values.shape[1] == 4:
@@ -77,10 +84,11 @@ def add_results(builder: SetBuilder, finder: ImageFinder, table: Table) -> None:
                 builder.add_shape(image, window.upright(shape), label, ignore)
 
 
-def _measured(table: Table, columns: dict[str, int], row: Row) -> tuple[str, _Measured]:
+def _measured(table: Table, row: Row, names_image: Callable[[str], bool]) -> tuple[str, _Measured]:
     """The image's title, and the row. A Label is `title`, `title:roi` or `title:roi:slice`."""
     title, label = unmarked(cell_at(row, table.columns.file)), unmarked(cell_at(row, table.columns.label))
-    if table.columns.label == columns.get("label") and ":" in label:
+    columns = table.places
+    if label and table.columns.label == columns.get("label") and (":" in label or names_image(label)):
         title, label = title or label, ""
     title, *rest = re.split(r":(?![\\/])", title)
     roi = rest[0] if rest else ""

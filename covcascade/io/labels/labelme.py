@@ -14,7 +14,8 @@ import numpy as np
 from covcascade.io.documents import read_json
 from covcascade.io.files import reading
 from covcascade.io.images import read_image
-from covcascade.io.labels.builder import IGNORE_MARK, LINE_NOTE, Drawn, SetBuilder, stated_size
+from covcascade.io.labels.builder import LINE_NOTE, Drawn, SetBuilder, stated_size
+from covcascade.io.labels.classes import IGNORE_MARK
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.request import Request
 from covcascade.io.labels.shapes import Shape, bounds_of, circle, inscribed_ellipse, point, polygon
@@ -96,11 +97,11 @@ def _drawn(builder: SetBuilder, items: list[Item], path: Path) -> Iterator[Drawn
         is_literal = flags.get("ignore") is False and str(item.description).startswith("score ")
         ignore = bool(is_flagged or (label == IGNORE_MARK and not is_literal))
         if item.shape_type in _POINTS:
-            yield from (Drawn(point(*each), label, item.group_id, ignore, is_literal) for each in item.points)
+            yield from (Drawn(point(*each), label, item.group_id, ignore) for each in item.points)
         elif item.shape_type in _LINES or len(item.points) < 2:
             builder.note(LINE_NOTE, path.name)
         elif label != "_background_" or is_literal:
-            yield Drawn(_shape(item, path), label, item.group_id, ignore, is_literal)
+            yield Drawn(_shape(item, path), label, item.group_id, ignore)
 
 
 def _shape(item: Item, path: Path) -> Shape:

@@ -15,7 +15,7 @@ from covcascade.io.labels.request import Request
 _IMAGE_FOLDERS = ("images", "Images", "JPEGImages", "img", "imgs", "data")
 
 
-def _folded(name: str) -> str:
+def folded(name: str) -> str:
     """Windows and macOS ignore case, and macOS spells accents its own way."""
     return unicodedata.normalize("NFC", name).casefold()
 
@@ -51,7 +51,7 @@ class ImageFinder:
                     return folder / file_name
         if exactly:
             return None
-        wanted = PurePosixPath(_folded(name))
+        wanted = PurePosixPath(folded(name))
         has_suffix = suffix_of(name) in IMAGE_SUFFIXES | VIDEO_SUFFIXES
         candidates = self._by_stem.get(wanted.stem if has_suffix else wanted.name, [])
         if has_suffix:
@@ -60,7 +60,7 @@ class ImageFinder:
             wanted.parent.name in self._folder_names
         ):  # Its folder is here, so a namesake elsewhere is another image.
             candidates = [
-                path for path in candidates if _folded(path.absolute().parent.name) == wanted.parent.name
+                path for path in candidates if folded(path.absolute().parent.name) == wanted.parent.name
             ]
         return self._closest(candidates, wanted.parent.parts, beside, stated)
 
@@ -84,7 +84,7 @@ class ImageFinder:
 
     def paired_with(self, label_file: Path, stem: str | None = None) -> Path | None:
         """The image that has the name of a label file: beside it if there is one, else nearby."""
-        stem = _folded(label_file.stem if stem is None else stem)
+        stem = folded(label_file.stem if stem is None else stem)
         folder = label_file.parent
         if folder not in self._by_folder:
             self._by_folder[folder] = self._indexed(folder.glob("*"))
@@ -121,7 +121,7 @@ class ImageFinder:
         images = defaultdict(list)
         for key, path in {os.path.abspath(path): path for path in paths}.items():
             if suffix_of(key) in IMAGE_SUFFIXES and key not in self._excluded:
-                images[_folded(path.stem)].append(path)
+                images[folded(path.stem)].append(path)
         return {stem: without_originals(paths) if paths[1:] else paths for stem, paths in images.items()}
 
     @cached_property
@@ -133,9 +133,9 @@ class ImageFinder:
 
     @cached_property
     def _folder_names(self) -> set[str]:
-        return {
-            _folded(path.absolute().parent.name) for paths in self._by_stem.values() for path in paths
-        } - {""}
+        return {folded(path.absolute().parent.name) for paths in self._by_stem.values() for path in paths} - {
+            ""
+        }
 
     def _closest(
         self, candidates: list[Path], folders: tuple[str, ...], beside: Path | None, stated: str
@@ -163,10 +163,10 @@ class ImageFinder:
 
 def _shared_ending(first: tuple[str, ...], second: tuple[str, ...]) -> int:
     pairs = list(zip(reversed(first), reversed(second), strict=False))
-    return next((count for count, (a, b) in enumerate(pairs) if _folded(a) != _folded(b)), len(pairs))
+    return next((count for count, (a, b) in enumerate(pairs) if folded(a) != folded(b)), len(pairs))
 
 
 def _named(images: dict[str, list[Path]], name: str) -> list[Path]:
     """The images with this stem, or with this whole name, as in a.tif.zip for a.tif."""
     namesakes = images.get(os.path.splitext(name)[0], [])
-    return images.get(name) or [path for path in namesakes if _folded(path.name) == name]
+    return images.get(name) or [path for path in namesakes if folded(path.name) == name]

@@ -14,23 +14,25 @@ from covcascade.io.tables import unmarked
 
 
 def is_layer(table: Table) -> bool:
-    return "axis-1" in map(str.lower, table.header)
+    return "axis1" in table.places
 
 
 def add_layer(builder: SetBuilder, finder: ImageFinder, table: Table) -> None:
     """The last two axes are y and x, with whole numbers at pixels' centres. The others pick the frame."""
-    columns = {cell.lower(): column for column, cell in enumerate(table.header)}
-    axes = [columns.get(f"axis-{number}") for number in range(sum("axis-" in name for name in columns))]
-    if None in axes or ("vertex-index" in columns and not {"index", "shape-type"} <= columns.keys()):
+    columns = table.places
+    axes = [
+        columns.get(f"axis{number}") for number in range(sum(name.startswith("axis") for name in columns))
+    ]
+    if None in axes or ("vertexindex" in columns and not {"index", "shapetype"} <= columns.keys()):
         raise ValueError("it lacks one of napari's columns")
-    path, kind_column = table.own_image(finder), columns.get("shape-type")
+    path, kind_column = table.own_image(finder), columns.get("shapetype")
     view = imagej_view(path) if len(axes) > 2 and path.is_file() else None
     is_stack, body = view is not None and view.frame_count > 1, list(table.body())
     if not body or not is_stack:
         builder.add_image(path)
     # A shape has a row for each vertex.
     groups = itertools.groupby(
-        body, lambda each: cell_at(each[1], columns.get("index")) if kind_column else each
+        body, lambda each: cell_at(each[1], columns.get("index")) if kind_column is not None else each
     )
     for _, ((number, first), *others) in groups if builder.request.with_shapes or is_stack else ():
         with table.at_line(number):
@@ -44,7 +46,10 @@ def add_layer(builder: SetBuilder, finder: ImageFinder, table: Table) -> None:
                     raise ValueError(f"its axes are not those of {path.name}: open each channel as a layer")
                 frame = leading[0] if len(leading) == 1 else np.ravel_multi_index(leading, _extents(view))
             image = builder.add_image(path, frame=None if frame is None else int(frame))
-            shape = _shape(cell_at(first, kind_column), positions[:, :-3:-1] + 0.5)
+            shape = _shape(
+                "point" if kind_column is None else cell_at(first, kind_column).lower(),
+                positions[:, :-3:-1] + 0.5,
+            )
             if shape is None:
                 builder.note(LINE_NOTE, table.path.name)
             else:
@@ -61,4 +66,6 @@ def _shape(kind: str, vertices: np.ndarray) -> shapes.Shape | None:
         return None
     if kind == "ellipse":
         return shapes.inscribed_ellipse(vertices)
-    return shapes.polygon(vertices) if kind else shapes.point(*vertices[0].tolist())
+    if kind not in ("point", "polygon", "rectangle"):
+        raise ValueError(f"unknown shape-type {kind[:40]!r}")
+    return shapes.point(*vertices[0].tolist()) if kind == "point" else shapes.polygon(vertices)

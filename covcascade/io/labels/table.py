@@ -20,6 +20,7 @@ from covcascade.io.labels.columns import (
     columns_from_header,
     columns_of_names,
     columns_without_header,
+    plain_name,
 )
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.numbers import decimal_mark, is_number, parse_flag, parse_number
@@ -31,6 +32,7 @@ DELIMITERS = ",;\t| "
 
 _MOST_TITLE_ROWS = 50
 _NO_VALUE = {"", "na", "n/a", "nan", "null", "none", "-"}
+_SUMMARIES = {"total", "sum", "mean", "average", "median", "sd", "min", "max"}
 _NAME_MARK = re.compile(r"^results?( of |[ _-]*)|[ _.-]*(results?|points?|shapes|boxes|labels?|dots)$", re.I)
 _PLAIN_CELLS = re.compile(r"[-.\d]+")
 _NOT_UTF8 = re.compile("[\udc80-\udcff]")
@@ -51,6 +53,7 @@ class Table:
     def __init__(self, path: Path, with_shapes: bool = True) -> None:
         self.path, self._with_shapes = path, with_shapes
         self._delimiter, self._first_line, self.header, self.columns = self._layout()
+        self.places = {plain_name(cell): column for column, cell in enumerate(self.header)}
         if self.columns.file is None:
             self._find_file_column()
         numbers = (cell_at(row, column) for _, row in self.body() for column in self.columns.shape)
@@ -70,15 +73,26 @@ class Table:
                 except ValueError as error:
                     complaint = f"line {number}: {error}"
                     break
-        for delimiter in ";\t, ":
-            rows = [row for _, row in first_rows(self.path, delimiter)]
-            if rows and all(len(row) == 2 and all(map(is_number, row)) for row in rows):
-                return delimiter, 0, [], BARE_POINTS
+        for delimiter in self._bare_delimiters():
+            for number, row in first_rows(self.path, delimiter):
+                if len(row) > 1 and all(map(is_number, row[:2])) and not any(row[2:]):
+                    return delimiter, number, [], BARE_POINTS
+                if any(row[1:]):  # It is no title, but unknown headings or more numbers.
+                    break
         if not self._with_shapes and (layout := self._layout_of_names()):
             return layout
         check_encoding(self.path)
         is_empty = next(read_rows(self.path, ","), None) is None
         raise InputError(f"{self.path}: {'the file is empty' if is_empty else complaint}")
+
+    def _bare_delimiters(self) -> str:
+        """A comma is a decimal mark where there is a semicolon or a tab."""
+        cells = [row[0] for _, row in first_rows(self.path, "|")]
+        return next((each for each in ";\t" if any(each in cell for cell in cells)), ", ")
+
+    def trust_the_decimal_mark(self) -> None:
+        """For a table from a program that writes no thousands separators."""
+        self._mark = self._mark or ("," if self._has_commas() else ".")
 
     def _layout_of_names(self) -> tuple[str, int, Row, Columns] | None:
         for delimiter in DELIMITERS:
@@ -101,7 +115,8 @@ class Table:
     def body(self) -> Iterator[tuple[int, Row]]:
         for number, row in read_rows(self.path, self._delimiter):
             is_comment = row[0].startswith("#") and not any(row[1:])
-            if number >= self._first_line and row != self.header and not is_comment:
+            is_summary = row[0].lower() in _SUMMARIES and self.columns.label != 0
+            if number >= self._first_line and row != self.header and not (is_comment or is_summary):
                 yield number, row
 
     @contextmanager
@@ -196,7 +211,7 @@ class Table:
                 path, frame = own_image or locate(cell_at(row, columns.file)), None
                 if cell_at(row, columns.frame) and (frames_in(path) != 1 or own_image):
                     frame = self.index(row, columns.frame)
-                elif columns.plane is not None and frames_in(path) != 1:
+                elif columns.plane is not None and self._with_shapes and frames_in(path) != 1:
                     heading = self.header[columns.plane]
                     raise ValueError(f"{heading!r} may count from 0 or 1: name it frame, and count from 0")
                 image = builder.add_image(path, self._image_size(row, shape), frame)

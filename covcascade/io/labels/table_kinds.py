@@ -7,6 +7,7 @@ from covcascade.errors import InputError
 from covcascade.io.files import reading
 from covcascade.io.labels import imagej_results, napari, via
 from covcascade.io.labels.builder import SetBuilder
+from covcascade.io.labels.columns import plain_name
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.request import Request
 from covcascade.io.labels.table import DELIMITERS, Table, first_rows
@@ -18,7 +19,7 @@ def read_tables(request: Request, files: Sequence[Path]) -> LabelledSet:
     if len(files) == 1:
         for delimiter in DELIMITERS[:3]:
             for number, row in first_rows(files[0], delimiter):
-                if via.SHAPE_HEADING in map(str.lower, row):
+                if via.SHAPE_HEADING in map(plain_name, row):
                     return via.read_csv_file(request.at(files[0]), delimiter, number, row)
     builder, finder = SetBuilder(request), ImageFinder(request)
     tables = [Table(path, request.with_shapes) for path in files]

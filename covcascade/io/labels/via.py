@@ -9,13 +9,15 @@ import msgspec
 from covcascade.errors import InputError
 from covcascade.io.documents import read_json
 from covcascade.io.labels import shapes
-from covcascade.io.labels.builder import IGNORE_MARK, LINE_NOTE, SetBuilder
+from covcascade.io.labels.builder import LINE_NOTE, SetBuilder
+from covcascade.io.labels.classes import IGNORE_MARK
+from covcascade.io.labels.columns import plain_name
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.request import Request
 from covcascade.io.labels.rows import cell_at, read_rows
 from covcascade.scenes import LabelledSet
 
-PROJECT_KEY, SHAPE_HEADING = "_via_img_metadata", "region_shape_attributes"
+PROJECT_KEY, SHAPE_HEADING = "_via_img_metadata", "regionshapeattributes"
 
 _CLASS_KEYS = ("class", "classes", "class_name", "label", "labels", "category", "species", "type", "name")
 _IGNORE_KEYS = ("ignore", "difficult", "iscrowd")
@@ -43,8 +45,8 @@ def read_json_file(request: Request, is_project: bool) -> LabelledSet:
 
 
 def read_csv_file(request: Request, delimiter: str, header_line: int, header: list[str]) -> LabelledSet:
-    columns = {heading.lstrip("#").lower(): column for column, heading in enumerate(header)}
-    wanted = [columns.get(heading) for heading in ("filename", SHAPE_HEADING, "region_attributes")]
+    columns = {plain_name(heading): column for column, heading in enumerate(header)}
+    wanted = [columns.get(heading) for heading in ("filename", SHAPE_HEADING, "regionattributes")]
     decode, files = msgspec.json.Decoder(dict[str, Any]).decode, []
     for number, row in read_rows(request.source, delimiter):
         if number > header_line and row != header:

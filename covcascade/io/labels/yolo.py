@@ -11,7 +11,8 @@ from covcascade.errors import InputError
 from covcascade.io.documents import read_lines, read_yaml
 from covcascade.io.files import UNREAD_SUFFIXES, files_in, suffix_of
 from covcascade.io.images import image_size
-from covcascade.io.labels.builder import DEFAULT_CLASS, SetBuilder
+from covcascade.io.labels.builder import SetBuilder
+from covcascade.io.labels.classes import DEFAULT_CLASS
 from covcascade.io.labels.editing import select_classes
 from covcascade.io.labels.locate import ImageFinder
 from covcascade.io.labels.request import Request
@@ -158,19 +159,18 @@ def read_image_list(request: Request) -> LabelledSet:
 
 def read_config(request: Request) -> LabelledSet:
     path, config = request.source, _config(request.source)
-    wanted, training = (
+    tests, trains = (
         [config[name] for name in SPLIT_NAMES[split] if config.get(name) not in (None, "", "null", "~")]
-        for split in (request.split, "train")
+        for split in ("test", "train")
     )
-    *others, last = wanted or training[:1] or [None]
-    pairs: _Pairs = {}
-    for part in others if request.split == "test" else ():  # A test split is often absent or unlabelled.
+    *others, last = (request.split == "test" and tests) or trains[:1] or [None]
+    for part in others:  # A test split is often absent or unlabelled, and then validation stands in.
         with suppress(InputError):
             pairs = _pairs_of(request, config, part)
-        if pairs and (any(pairs.values()) or not request.with_shapes):
-            break
+            if any(pairs.values()) or not request.with_shapes:
+                break
     else:
-        pairs = _pairs_of(request, config, last if request.split == "test" else [*others, last][0])
+        pairs = _pairs_of(request, config, last)
     names = _names_in(path, config) or _settings_near(path.parent)[0]
     return _read_pairs(request, pairs, names, "kpt_shape" in config)
 
