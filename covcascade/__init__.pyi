@@ -2,6 +2,7 @@ from . import spd as spd
 from .api import prepare as prepare
 from .api import train as train
 from .applications.comparison import compare as compare
+from .applications.measuring.survey import measure as measure
 from .descriptors.regions import central_moments as central_moments
 from .descriptors.regions import moment_invariants as moment_invariants
 from .descriptors.regions import radial_moments as radial_moments

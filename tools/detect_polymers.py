@@ -7,8 +7,8 @@ import typer
 
 import covcascade
 from covcascade.applications.batch import Batch
-from covcascade.applications.polymers import POLYMER_FILES, BubbleSearch, PolymerSurvey
-from covcascade.applications.sizing import PolymerRule, size_figures
+from covcascade.applications.measuring.search import given_calibration
+from covcascade.applications.polymers import POLYMER_FILES, BubbleSearch, PolymerRule, PolymerSurvey
 from covcascade.cli import options
 from covcascade.cli.batches import exit_if_failed, run_into_folder
 from covcascade.cli.running import run_script
@@ -33,17 +33,18 @@ def detect_polymers(
     scheduler: options.Scheduler = None,
 ) -> None:
     """Find and size the bubbles in micrographs, and pick out the images that hold polymer."""
-    survey = PolymerSurvey(pixel_size, unit, PolymerRule(min_count, min_area))
-    search = BubbleSearch(covcascade.load(model), min_score, min_size, max_size)
+    survey, calibration = PolymerSurvey(PolymerRule(min_count, min_area)), given_calibration(pixel_size, unit)
+    search = BubbleSearch(covcascade.load(model), min_score, min_size, max_size, calibration=calibration)
     batch = Batch(search, inputs, output / "overlays" if overlays else None, jobs, scheduler)
     run_into_folder(batch, output, POLYMER_FILES, lambda results: survey.write(results, output))
     rule = f"{min_count} or more bubbles that cover at least {100 * min_area:g}% of the image"
     print(f"Images with polymer: {survey.polymer_images:,} of {batch.pictures:,} ({rule})")
-    for size_unit, diameters in survey.diameters().items():
-        if sizes := size_figures(diameters):
+    for size_unit, tally in survey.measurements.totals().items():
+        if tally.whole:
+            sizes = "D10 {d10:.4g}, D50 {d50:.4g}, D90 {d90:.4g}, Sauter mean {sauter_mean:.4g}"
             print(
-                f"Diameters of {len(diameters):,} whole bubbles, in {size_unit}: D10 {sizes.d10:.4g}, "
-                f"D50 {sizes.d50:.4g}, D90 {sizes.d90:.4g}, Sauter mean {sizes.sauter_mean:.4g}"
+                f"Diameters of {tally.whole:,} whole bubbles, in {size_unit}:",
+                sizes.format(**tally.figures()),
             )
     exit_if_failed(batch)
 

@@ -1,8 +1,7 @@
 """Measure the polymer tool's counts, diameters and verdicts against a labelled set."""
 
 import covcascade
-from covcascade.applications.polymer_errors import polymer_errors
-from covcascade.applications.sizing import PolymerRule
+from covcascade.applications.polymers import PolymerRule, polymer_errors
 from covcascade.cli import options
 from covcascade.cli.running import run_script
 from covcascade.evaluation import evaluate
@@ -17,7 +16,7 @@ def measure_polymers(
     jobs: options.Jobs = None,
 ) -> None:
     """Measure counts, diameters and verdicts against labels. Images with no label are the negatives."""
-    evaluation = evaluate(covcascade.load(model), data, jobs=jobs, min_score=min_score)
+    evaluation = evaluate(covcascade.load(model), data, jobs=jobs, min_score=min_score, outlines=True)
     errors = polymer_errors(evaluation, PolymerRule(min_count, min_area))
     print(f"Count error: {errors.count_error:.1%}")
     print(f"Median diameter error: {errors.median_diameter_error:.1%} (bias {errors.diameter_bias:+.1%})")

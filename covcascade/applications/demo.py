@@ -30,7 +30,7 @@ def learn_bubbles(
     training = synthetic.micrographs(8, seed=1, shape=_SHAPE)
     detector = api.train(training, time=seconds, jobs=jobs, progress=progress)
     detector.save(folder / MODEL_FILE)
-    evaluation = evaluate(detector, synthetic.micrographs(8, seed=2, shape=_SHAPE), jobs=jobs)
+    evaluation = evaluate(detector, synthetic.micrographs(8, seed=2, shape=_SHAPE), outlines=True, jobs=jobs)
     for name, scene, found in zip(
         SYNTHETIC_FILES, evaluation.labelled.scenes, evaluation.found, strict=False
     ):
@@ -41,7 +41,7 @@ def learn_bubbles(
 def find_coins(folder: Path, jobs: int | None = None) -> Detections:
     """Run the shipped `round` model on scikit-image's photograph of 24 coins, and save the picture."""
     photograph = data.coins()
-    found = load("round").detect(photograph, jobs=jobs)
+    found = load("round").detect(photograph, outlines=True, jobs=jobs)
     _save(folder / COINS_FILE, photograph, found)
     return found
 

@@ -1,122 +1,118 @@
-"""Bubbles in micrographs: their sizes, and which images hold polymer."""
+"""Bubbles in micrographs: their sizes, which images hold polymer, and the errors of both against labels."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import astuple, dataclass, field, replace
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 
-from covcascade import drawing
-from covcascade.applications import sizing
-from covcascade.applications.search import Search
-from covcascade.applications.tables import Row, side_table
+from covcascade.applications.measuring import histograms
+from covcascade.applications.measuring.measurements import Measurements, write_rows
+from covcascade.applications.measuring.search import MeasuringSearch, measured
 from covcascade.detections import Detections
+from covcascade.drawing import PALETTE
+from covcascade.drawing.overlay import Overlay
 from covcascade.errors import InputError
-from covcascade.geometry.boxes import box_centres
-from covcascade.io import images
-from covcascade.io.files import suffix_of
+from covcascade.evaluation import Evaluation
 from covcascade.io.overwrite import writing
-from covcascade.io.results import ImageResult, write_table
+from covcascade.io.results import ImageResult
 
 POLYMER_FILES = ("objects.csv", "images.csv", "histograms.svg")
-_OBJECT_HEADER = ["image", "frame", "x_px", "y_px", "diameter", "unit", "score", "cut_by_frame"]
-_IMAGE_HEADER = ["image", "frame", "verdict", "count", "sized", "area_fraction"]
-_SIZE_HEADER = ["d10", "d50", "d90", "sauter_mean"]
+_OBJECT_HEADER = ("image", "frame", "x_px", "y_px", "diameter", "unit", "score", "cut_by_frame")
+_IMAGE_HEADER = ("image", "frame", "verdict", "count", "sized", "area_fraction")
+_SIZE_HEADER = ("d10", "d50", "d90", "sauter_mean", "unit")
 
 
-class BubbleSearch(Search):
+@dataclass(frozen=True)
+class PolymerRule:
+    """What an image of polymer has. Area is the better sign, as false alarms tend to be small."""
+
+    min_count: int = 1
+    min_area: float = 0.01
+
+    def holds(self, count: int, area_fraction: float) -> bool:
+        return count >= self.min_count and area_fraction >= self.min_area
+
+
+class BubbleSearch(MeasuringSearch):
     """Draws whole bubbles in orange, and those cut by the frame in blue."""
 
-    def draw(self, image: np.ndarray, found: Detections) -> np.ndarray:
-        cut = sizing.cut_by_frame(found.boxes, image.shape[0], image.shape[1])
-        colors = np.array(drawing.PALETTE)[cut.astype(int)]
-        return replace(found.overlay(), outlines=found.shapes, colors=colors).draw(image)
+    def overlay(self, found: Detections, numbers: bool | None = True) -> Overlay:
+        cut = found.columns["cut"]
+        colors = np.array(PALETTE)[cut.astype(int)]
+        return replace(super().overlay(found, False), colors=colors, dashed=np.zeros_like(cut))
 
 
-@dataclass
 class PolymerSurvey:
-    """Measures each micrograph of a batch, and gathers the sizes of them all."""
+    """Gathers the results of a `BubbleSearch`, each in its own file's unit, and judges each image."""
 
-    pixel_size: float | None = None
-    """The width of a pixel in `unit`. Without it, each TIFF's calibration is used, or else pixels."""
-    unit: str = "µm"
-    rule: sizing.PolymerRule = field(default_factory=sizing.PolymerRule)
-    polymer_images: int = field(default=0, init=False)
-    _diameters: dict[str, list[np.ndarray]] = field(default_factory=lambda: defaultdict(list), init=False)
+    def __init__(self, rule: PolymerRule) -> None:
+        self.rule, self.measurements = rule, Measurements(converts=False)
 
-    def __post_init__(self) -> None:
-        if self.pixel_size is not None and not 0 < self.pixel_size < np.inf:
-            raise InputError(f"the pixel size must be above 0, not {self.pixel_size}")
-
-    def diameters(self) -> dict[str, np.ndarray]:
-        """Those of every whole bubble so far, by unit."""
-        return {unit: np.concatenate(parts) for unit, parts in self._diameters.items()}
+    @property
+    def polymer_images(self) -> int:
+        return sum(row["verdict"] == "polymer" for row in self._image_rows())
 
     def write(self, results: Iterable[ImageResult], folder: Path) -> None:
         """Write the table of objects, the table of images and the histograms."""
-        objects, summary, histograms = (folder / name for name in POLYMER_FILES)
-        with side_table(summary, [*_IMAGE_HEADER, *_SIZE_HEADER, "unit"]) as add_image:
+        for result in results:
+            self.measurements.add(result)
+        objects, images, chart = (folder / name for name in POLYMER_FILES)
+        write_rows(objects, _OBJECT_HEADER, self._object_rows())
+        write_rows(images, _IMAGE_HEADER + _SIZE_HEADER, self._image_rows())
+        totals = self.measurements.totals().items()
+        panels = [panel for unit, tally in totals for panel in histograms.size_panels(tally, unit)]
+        with writing(chart) as draft:
+            draft.write_text(histograms.sheet(panels, "The diameters of whole bubbles"), "utf-8")
 
-            def object_rows() -> Iterator[Row]:
-                for result in results:
-                    image_row, rows = self._measure(result)
-                    add_image(image_row)
-                    yield from rows
+    def _image_rows(self) -> Iterator[dict[str, Any]]:
+        for row in self.measurements.image_rows():
+            verdict = "polymer" if self.rule.holds(row["count"], row["area_fraction"]) else "no polymer"
+            yield row | {"image": row["filename"], "verdict": verdict, "sized": row["whole"]}
 
-            write_table(objects, _OBJECT_HEADER, object_rows())
-        with writing(histograms) as draft:
-            _histograms(self.diameters()).savefig(draft, metadata={"Date": None})
-
-    def _measure(self, result: ImageResult) -> tuple[Row, list[Row]]:
-        found, picture = result.detections, (result.name, result.frame)
-        scale, unit = self._scale(result.path)
-        diameters = sizing.diameters_of(found.boxes) * scale
-        cut = sizing.cut_by_frame(found.boxes, result.height, result.width)
-        whole = diameters[~cut]
-        if len(whole):
-            self._diameters[unit].append(whole)
-        covered = sizing.area_fraction(found.boxes, result.height, result.width)
-        holds_polymer = self.rule.holds(len(found), covered)
-        self.polymer_images += holds_polymer
-        figures = sizing.size_figures(whole)
-        image_row = [
-            *picture,
-            "polymer" if holds_polymer else "no polymer",
-            len(found),
-            len(whole),
-            _rounded(covered),
-            *(map(_rounded, astuple(figures)) if figures else [None] * len(_SIZE_HEADER)),
-            unit,
-        ]
-        objects = zip(box_centres(found.boxes), diameters, found.scores, cut, strict=True)
-        return image_row, [
-            [*picture, _rounded(x), _rounded(y), _rounded(diameter), unit, _rounded(score), int(is_cut)]
-            for (x, y), diameter, score, is_cut in objects
-        ]
-
-    def _scale(self, path: Path | None) -> tuple[float, str]:
-        if self.pixel_size is not None:
-            return self.pixel_size, self.unit
-        is_tiff = path is not None and suffix_of(path) in (".tif", ".tiff")
-        return (images.pixel_size(path) if path and is_tiff else None) or (1.0, "px")
+    def _object_rows(self) -> Iterator[dict[str, Any]]:
+        for row, found in self.measurements.pictures():
+            columns = (*(found.columns[name] for name in ("x", "y", "diameter", "cut")), found.scores)
+            for x, y, diameter, cut, score in zip(*(column.tolist() for column in columns), strict=True):
+                cells = (row["filename"], row["frame"], x, y, diameter, row["unit"], score, int(cut))
+                yield dict(zip(_OBJECT_HEADER, cells, strict=True))
 
 
-def _rounded(value: float) -> float:
-    return float(f"{value:.5g}")
+@dataclass(frozen=True)
+class PolymerErrors:
+    count_error: float
+    """The images' absolute errors in count, summed, as a share of all objects."""
+    median_diameter_error: float
+    """Of the detections that found a label, as a share of its diameter."""
+    diameter_bias: float
+    """The median of the same errors with their signs."""
+    polymer_images: int
+    polymer_images_found: int
+    other_images: int
+    other_images_rejected: int
 
 
-def _histograms(diameters: dict[str, np.ndarray]) -> Figure:
-    """By number and by volume, a row for each unit."""
-    rows = diameters or {"px": np.zeros(0)}
-    figure = Figure(figsize=(10, 3.6 * len(rows)), layout="constrained")
-    for pair, (unit, sizes) in zip(figure.subplots(len(rows), 2, squeeze=False), rows.items(), strict=True):
-        bins = int(np.clip(np.sqrt(len(sizes)), 8, 60))
-        pair[0].hist(sizes, bins, edgecolor="white")
-        pair[1].hist(sizes, bins, weights=100 * sizes**3 / np.sum(sizes**3), edgecolor="white")
-        pair[0].set(title=f"{len(sizes):,} whole bubbles, by number", ylabel="Bubbles")
-        pair[1].set(title="By volume", ylabel="% of volume")
-        for axes in pair:
-            axes.set_xlabel(f"Diameter ({unit})", parse_math=False)
-    return figure
+def polymer_errors(evaluation: Evaluation, rule: PolymerRule) -> PolymerErrors:
+    """Images with no labelled object are the negatives, and any detection on them counts, as in real use."""
+    if evaluation.overall is None:
+        raise InputError(f"{evaluation.labelled.source}: counting needs whole images, not crops")
+    labelled, judged = [], []
+    for scene, every in zip(evaluation.labelled.scenes, evaluation.found, strict=True):
+        found = measured(every[every.scores >= evaluation.threshold], scene.load(), None)
+        labelled.append(len(scene.boxes) > 0)
+        judged.append(rule.holds(len(found), found.metadata["covered"] / max(found.metadata["pixels"], 1)))
+    sized, positive, verdicts = (
+        evaluation.outlines or evaluation.overall,
+        np.array(labelled),
+        np.array(judged),
+    )
+    return PolymerErrors(
+        count_error=evaluation.overall.count_error,
+        median_diameter_error=np.nan if sized.size_error is None else sized.size_error,
+        diameter_bias=np.nan if sized.size_bias is None else sized.size_bias,
+        polymer_images=int(positive.sum()),
+        polymer_images_found=int(verdicts[positive].sum()),
+        other_images=int((~positive).sum()),
+        other_images_rejected=int((~verdicts[~positive]).sum()),
+    )

@@ -5,11 +5,19 @@ from typing import Annotated
 import typer
 
 from covcascade import __version__
-from covcascade.cli import compare, demo, detect, evaluate, inspect, train
+from covcascade.cli import compare, demo, detect, evaluate, inspect, measure, train
 from covcascade.cli.running import new_app, run_app
 
 app = new_app()
-for command in (demo.demo, train.train, detect.detect, evaluate.evaluate, compare.compare, inspect.inspect):
+for command in (
+    demo.demo,
+    train.train,
+    detect.detect,
+    measure.measure,
+    evaluate.evaluate,
+    compare.compare,
+    inspect.inspect,
+):
     app.command(no_args_is_help=command is not demo.demo)(command)
 
 

@@ -27,6 +27,11 @@ def evaluate(
     ] = False,
     classes: options.Classes = None,
     min_score: options.MinScore = None,
+    min_size: options.MinSize = None,
+    max_size: options.MaxSize = None,
+    scale: options.Scale = None,
+    channels: options.Channels = None,
+    outlines: options.Outlines = False,
     jobs: options.Jobs = None,
 ) -> None:
     """Score a model on labelled images that it did not train on."""
@@ -48,6 +53,10 @@ def evaluate(
             jobs=jobs,
             classes=classes,
             min_score=min_score,
+            sizes=(min_size, max_size),
+            scale=scale,
+            channels=channels,
+            outlines=outlines,
             by_stage=by_stage,
             on_image=lambda: update(next(done), ""),
         )

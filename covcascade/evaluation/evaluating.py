@@ -5,11 +5,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from covcascade.detection.detector import Detector
+from covcascade.detection.sizes import SizeLimits, SizeRange, SizeTally
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.evaluation.accuracy import Accuracy, score_class, score_detections
 from covcascade.evaluation.matches import is_outlined
-from covcascade.evaluation.stages import StageRates, stage_rates
+from covcascade.evaluation.stages import StageRates, pixel_size_for, stage_rates
+from covcascade.imaging.channels import ChannelChoice
 from covcascade.io.labels import read_labels, select_classes
 from covcascade.parallel import ordered_map
 from covcascade.scenes import LabelledSet, Scene
@@ -53,6 +55,10 @@ def evaluate(
     jobs: int | None = None,
     classes: Sequence[str] | None = None,
     min_score: float | None = None,
+    sizes: SizeLimits | None = None,
+    scale: float | None = None,
+    channels: ChannelChoice = None,
+    outlines: bool = False,
     by_stage: bool = False,
     on_image: Callable[[], None] | None = None,
 ) -> Evaluation:
@@ -60,6 +66,12 @@ def evaluate(
 
     `classes` selects or merges the labels' classes as in training. `min_score` replaces the
     model's threshold. `by_stage` adds miss rate against FPPW, at the cost of a second scan.
+    `sizes`, `scale`, `channels` and `outlines` are as in `Detector.detect`. Files' calibrations are used.
+
+    >>> from covcascade import load, synthetic
+    >>> evaluation = evaluate(load("round"), synthetic.micrographs(2))
+    >>> evaluation.overall.counts.shape, evaluation.overall.ap50 > 0.5
+    ((2, 2), True)
     """
     if not isinstance(labelled, LabelledSet):
         labelled = read_labels(labelled, split="test")
@@ -68,18 +80,35 @@ def evaluate(
     if not any(len(scene.boxes) for scene in labelled.scenes):
         raise InputError(f"{labelled.source}: it has no labelled objects to score against")
     threshold = float(detector.threshold if min_score is None else min_score)
-    stages = stage_rates(detector, labelled, jobs) if by_stage or labelled.crops else None
+    stages = None
+    if by_stage or labelled.crops:
+        stages = stage_rates(detector, labelled, jobs, scale=scale, channels=channels)
     if labelled.crops:
         return Evaluation(labelled, threshold, stages=stages)
 
     jobs_an_image = jobs if len(labelled.scenes) == 1 else 1
 
-    def detect(scene: Scene) -> Detections:
-        return detector.detect(scene.load(), 0.0, jobs=jobs_an_image)
+    def detect(scene: Scene) -> tuple[Detections, SizeRange]:
+        image, pixel_size = scene.load(), pixel_size_for(detector, scene)
+        try:
+            found = detector.detect(
+                image,
+                0.0,
+                sizes=sizes,
+                scale=scale,
+                pixel_size=pixel_size,
+                channels=channels,
+                outlines=outlines,
+                jobs=jobs_an_image,
+            )
+        except InputError as error:
+            raise InputError(f"{scene.name}: {error}") from None
+        return found, detector.size_range(sizes, scale, pixel_size)
 
-    found = []
-    for detections in ordered_map(detect, labelled.scenes, jobs):
+    found, tally = [], SizeTally()
+    for detections, searched in ordered_map(detect, labelled.scenes, jobs):
         found.append(detections)
+        tally.add(detections.boxes[detections.scores >= threshold], searched)
         if on_image:
             on_image()
     known = detector.class_names
@@ -94,7 +123,7 @@ def evaluate(
         overall=score_detections(labelled, found, threshold),
         classes={name: score_class(labelled, found, name, threshold) for name in shared},
         stages=stages,
-        notes=_class_notes(known, labelled.class_names),
+        notes=(*_class_notes(known, labelled.class_names), *(f"{line}." for line in tally.advice())),
         outlines=score_detections(labelled, found, threshold, outlines=True) if by_outline else None,
         class_outlines={
             name: score_class(labelled, found, name, threshold, outlines=True)

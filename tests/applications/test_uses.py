@@ -9,11 +9,10 @@ import tifffile
 from bright_boxes import BrightBoxes, picture_of, row_of
 from PIL import Image
 
-from covcascade.applications import sizing
 from covcascade.applications.batch import Batch
 from covcascade.applications.heads import HEAD, PERSON, HeadSearch, link_heads, write_heads
-from covcascade.applications.polymer_errors import polymer_errors
-from covcascade.applications.polymers import BubbleSearch, PolymerSurvey
+from covcascade.applications.measuring.search import given_calibration
+from covcascade.applications.polymers import BubbleSearch, PolymerRule, PolymerSurvey, polymer_errors
 from covcascade.applications.search import Search
 from covcascade.applications.vehicles import write_vehicles
 from covcascade.detections import Detections
@@ -28,9 +27,10 @@ def read_rows(path):
     return list(csv.DictReader(path.read_text("utf-8").splitlines()))
 
 
-def survey_of(folder, **options):
-    with Batch(BubbleSearch(BrightBoxes()), [folder], folder / "overlays").running() as results:
-        PolymerSurvey(**options).write(results, folder)
+def survey_of(folder, calibration=None, **rule):
+    search = BubbleSearch(BrightBoxes(), calibration=calibration)
+    with Batch(search, [folder], folder / "overlays").running() as results:
+        PolymerSurvey(PolymerRule(**rule)).write(results, folder)
     return read_rows(folder / "objects.csv"), read_rows(folder / "images.csv")
 
 
@@ -46,14 +46,21 @@ def test_polymers_are_sized_in_each_files_unit_without_the_cut_ones(tmp_path):
         ("8.0", "8.0", "µm", "1"),
     ]
     assert (full["verdict"], full["count"], full["sized"]) == ("polymer", "3", "2")
-    assert [float(full[name]) for name in ("d10", "d50", "d90", "sauter_mean")] == [5.5, 7.5, 9.5, 9.0]
+    small, large = 1 / (84 * 52), 1 / (74 * 42)
+    sizes = [
+        5,
+        5 + 5 * large / (small + large),
+        10,
+        (125 * small + 1000 * large) / (25 * small + 100 * large),
+    ]
+    assert [float(full[name]) for name in ("d10", "d50", "d90", "sauter_mean")] == pytest.approx(sizes, 0.005)
     assert (empty["verdict"], empty["count"], empty["d50"], empty["unit"]) == ("no polymer", "0", "", "px")
     assert "Diameter (µm)" in (tmp_path / "histograms.svg").read_text("utf-8")
 
 
 def test_a_given_pixel_size_and_count_decide(tmp_path):
     Image.fromarray(picture_of(BUBBLES)).save(tmp_path / "a.png")
-    objects, (image,) = survey_of(tmp_path, pixel_size=3.0, unit="nm", rule=sizing.PolymerRule(min_count=4))
+    objects, (image,) = survey_of(tmp_path, given_calibration(3.0, "nm"), min_count=4)
     assert (objects[0]["diameter"], objects[0]["unit"], image["verdict"]) == ("30.0", "nm", "no polymer")
 
 
@@ -69,17 +76,12 @@ def test_a_folder_with_no_bubbles_still_gets_every_file(tmp_path):
     assert (tmp_path / "histograms.svg").exists()
 
 
-def test_area_fraction_counts_overlaps_once_and_stops_at_the_frame():
-    boxes = np.array([[20.0, 20, 80, 80], [20, 20, 80, 80], [170, 20, 230, 80]])
-    assert sizing.area_fraction(boxes, 100, 200) == pytest.approx(1.5 * np.pi * 30**2 / 20_000, rel=0.02)
-
-
 def test_polymer_errors_against_labels():
     def scene(drawn, labelled):
         return Scene("a", partial(picture_of, drawn), np.array(labelled, float).reshape(-1, 4))
 
     scenes = (scene([(9, 9, 31, 31)], [(10, 10, 30, 30)]), scene([], BUBBLES[:1]), scene([], []))
-    errors = polymer_errors(evaluate(BrightBoxes(), LabelledSet(scenes)), sizing.PolymerRule())
+    errors = polymer_errors(evaluate(BrightBoxes(), LabelledSet(scenes)), PolymerRule())
     assert (errors.count_error, errors.median_diameter_error) == pytest.approx((0.5, 0.1))
     assert (errors.polymer_images_found, errors.polymer_images, errors.other_images_rejected) == (1, 2, 1)
 

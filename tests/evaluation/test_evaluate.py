@@ -4,6 +4,7 @@ from html.parser import HTMLParser
 
 import numpy as np
 import pytest
+import tifffile
 
 from covcascade import synthetic
 from covcascade.detection.grid import Grid, whole_picture
@@ -11,7 +12,7 @@ from covcascade.errors import InputError
 from covcascade.evaluation import evaluate
 from covcascade.evaluation.mistakes import worst_mistakes
 from covcascade.evaluation.report import write_report
-from covcascade.geometry.boxes import box_centres
+from covcascade.geometry.boxes import box_centres, box_sizes
 from covcascade.scenes import LabelledSet, Scene
 
 FRESH = synthetic.micrographs(3, seed=91)
@@ -106,3 +107,28 @@ def test_clicks_are_scored_by_distance_through_to_the_report(detector, evaluatio
     write_report(result, tmp_path / "report.html")
     assert f"within {result.overall.radius:.3g} px" in Page(tmp_path / "report.html").text
     json.dumps(result.to_dict(), allow_nan=False)
+
+
+def test_another_magnification_is_met_by_scale_or_unasked_by_calibration(detector, tmp_path):
+    scene, path = FRESH.scenes[0], tmp_path / "a.tif"
+    large = scene.load().repeat(3, axis=0).repeat(3, axis=1)
+    tifffile.imwrite(path, large, imagej=True, resolution=(3, 3), metadata={"unit": "um"})
+    labelled = LabelledSet((Scene("a", large.copy, scene.boxes * 3, path=path),))
+    scaled = evaluate(detector, labelled, scale=3)
+    assert scaled.overall.ap50 > evaluate(detector, labelled).overall.ap50 + 0.2
+    assert evaluate(replace(detector, pixel_sizes=(1.0, 1.0)), labelled).to_dict() == scaled.to_dict()
+
+
+def test_detections_that_crowd_an_end_of_the_sizes_are_noted(detector):
+    middle = float(np.median(box_sizes(FRESH.scenes[0].boxes)))
+    notes = evaluate(detector, FRESH, sizes=(middle * 1.25, middle * 9)).notes
+    assert "small end" in notes[0]
+
+
+def test_the_chosen_channel_is_searched_and_staged(detector, evaluation):
+    def second_of_four(scene):
+        image = scene.load()
+        return replace(scene, load=np.dstack([image[::-1], image, image[:, ::-1], image[::-1]]).copy)
+
+    labelled = replace(FRESH, scenes=tuple(map(second_of_four, FRESH.scenes)))
+    assert evaluate(detector, labelled, channels="2", by_stage=True).to_dict() == evaluation.to_dict()

@@ -1,0 +1,1 @@
+"""From images to tables of measured objects, a summary, overlays and a report."""
