@@ -119,6 +119,20 @@ def test_a_stated_coco_box_stays_the_box(tmp_path, segmentation):
     assert (objects.outlines.counts.tolist(), objects.outlines.areas.tolist()) == ([0, 6, 6], [0, 3, 3])
 
 
+@pytest.mark.parametrize(
+    "segmentation",
+    ["?", {}, [[1, None, 3]], {"size": [2, 2], "counts": [9, 9]}, [[0.1, 0.1, 0.3, 0.1, 0.1, 0.3]]],
+)
+def test_a_damaged_or_misplaced_outline_costs_no_box(tmp_path, segmentation):
+    annotation = {"bbox": [10, 10, 20, 20], "segmentation": segmentation, "attributes": {"rotation": "left"}}
+    labelled = read_labels(coco_file(tmp_path, annotation), check_images=False)
+    assert (labelled.scenes[0].boxes.tolist(), labelled.scenes[0].objects.outlines) == (
+        [[10, 10, 30, 30]],
+        None,
+    )
+    assert labelled.problems[0].startswith("kept only the box")
+
+
 def test_touching_objects_of_a_label_image_and_one_in_two_parts(tmp_path):
     save_images(tmp_path, ["a.png"])
     mask = np.zeros((HEIGHT, WIDTH), np.uint8)

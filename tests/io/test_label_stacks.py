@@ -51,6 +51,13 @@ def test_results_with_three_decimals_a_bare_title_and_summary_rows(tmp_path, del
     assert (labelled.class_names, labelled.scenes[0].boxes.tolist()) == (("object",), [BOX])
 
 
+def test_results_of_a_missing_image_are_not_put_on_another(tmp_path):
+    stack(tmp_path / "a.tif")
+    rows = "1,a.tif,20,30,20,20\n2,a-2.tif,20,30,20,20"
+    with pytest.raises(InputError, match=r"cannot find its image .*a-2\.tif"):
+        read_labels(write(tmp_path / "a.csv", f" ,Label,BX,BY,Width,Height\n{rows}"))
+
+
 def test_results_in_a_scale_that_was_not_saved_are_refused(tmp_path):
     stack(tmp_path / "a.tif")
     with pytest.raises(InputError, match=r"a\.tif has no scale"):

@@ -162,7 +162,7 @@ class SetBuilder:
         for label in self._labels.respelt():
             self.note("merged class names that differ only in case", label)
         scores = np.ones(len(kept))
-        boxes, outlines = rows[kept, 2:], self._outlines(kept, len(rows))
+        boxes, outlines = rows[kept, 2:], self._outlines(rows, kept, names)
         points = np.where(is_point[kept, None], boxes[:, :2], np.nan) if is_point[kept].any() else None
         objects = [
             Detections(
@@ -225,18 +225,23 @@ class SetBuilder:
         boxes = rows[:, 2:].copy()
         return [boxes[own] for own in self._spans(rows[:, 0])] if len(rows) else [boxes] * len(self._images)
 
-    def _outlines(self, kept: np.ndarray, row_count: int) -> Outlines | None:
+    def _outlines(self, rows: np.ndarray, kept: np.ndarray, names: list[str]) -> Outlines | None:
         if not self._rings:
             return None
         vertices = np.frombuffer(self._vertices).reshape(-1, 2)
         if len(vertices) and not -MAX_COORDINATE < vertices.min() <= vertices.max() < MAX_COORDINATE:
             raise InputError(f"{self.source}: an outline in it has no finite position")
-        rows, ends = np.frombuffer(self._rings, np.int64).reshape(-1, 2).T
-        places = np.full(row_count, -1)
+        ring_rows, ends = np.frombuffer(self._rings, np.int64).reshape(-1, 2).T
+        places = np.full(len(rows), -1)
         places[kept] = np.arange(len(kept))
-        rings, owners = Outlines(vertices, np.append(0, ends)), places[rows]
-        if owners.min() < 0:
-            rings, owners = rings[owners >= 0], owners[owners >= 0]
+        rings, owners = Outlines(vertices, np.append(0, ends)), places[ring_rows]
+        around, stated = rings.boxes, rows[ring_rows, 2:]
+        is_apart = ((around[:, :2] > stated[:, 2:]) | (around[:, 2:] < stated[:, :2])).any(axis=1)
+        is_sound = np.isin(ring_rows, ring_rows[~is_apart]) if is_apart.any() else ~is_apart
+        for row in np.unique(ring_rows[~is_sound]):
+            self.note("kept only the box of an object whose outline lies elsewhere", names[int(rows[row, 0])])
+        if not (is_used := is_sound & (owners >= 0)).all():
+            rings, owners = rings[is_used], owners[is_used]
         return joined(rings, owners, len(kept))
 
     def _sound_rows(self, rows: np.ndarray, names: list[str]) -> tuple[np.ndarray, np.ndarray]:

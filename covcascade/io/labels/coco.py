@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -115,7 +116,7 @@ def read_coco(request: Request, document: Header) -> LabelledSet:
         )
         numbers[image.id] = builder.add_image(file, size, None, image.file_name, image.id, load)
     numbers_by_text = {str(image_id): number for image_id, number in numbers.items()}
-    radius = _length(info, "radius") or None
+    radius = _length(info.get("radius")) or None
     are_all_crowds = all(annotation.iscrowd for annotation in annotations)
     for annotation in annotations:
         number = numbers.get(annotation.image_id, -1)
@@ -130,26 +131,26 @@ def read_coco(request: Request, document: Header) -> LabelledSet:
             and _is_rle(annotation.segmentation)
         )
         ignore = bool((annotation.iscrowd and not is_mask) or annotation.ignore)
-        shape = _shape(path, annotation, ignore)
+        shape = _shape(builder, annotation, ignore)
         if shape is None:
             builder.note("left out an object with no visible key point", f"image id {annotation.image_id!r}")
             continue
         if is_mask and shape.parts:  # Its bbox is a pixel short.
             shape = polygon(*shape.parts)
-        elif attributes.get("rotation") and not shape.parts and not shape.is_point:
-            shape = turned_box(shape.corners, math.radians(float(attributes["rotation"])))
+        elif isinstance(attributes.get("rotation"), int | float) and not shape.parts and not shape.is_point:
+            shape = turned_box(shape.corners, math.radians(attributes["rotation"]))
         elif shape.is_point and ignore and radius:
             shape = centred_box(shape.corners[0], shape.corners[1], 2 * radius, 2 * radius)
         builder.add_shape(number, shape, names[annotation.category_id], ignore, is_sure=shape.is_point)
     labelled = _with_category_ids(builder.build(), names, used)
-    return replace(labelled, min_size=_length(info, "min_size"), radius=radius)
+    return replace(labelled, min_size=_length(info.get("min_size")), radius=radius)
 
 
-def _length(info: dict[str, Any], key: str) -> float:
-    value = float(info.get(key) or 0)
-    if not 0 <= value < math.inf:
-        raise ValueError(f"info.{key} must be a number of pixels")
-    return value
+def _length(stated: Any) -> float:
+    """0 for anything but a number of pixels: `info` is free text."""
+    with suppress(TypeError, ValueError, OverflowError):
+        return float(stated) if 0 < float(stated) < math.inf else 0.0
+    return 0.0
 
 
 def _attributes(stated: msgspec.Raw) -> dict[str, Any]:
@@ -179,17 +180,26 @@ def _parts(segmentation: msgspec.Raw) -> Sequence[Ring]:
     return [part[: len(part) // 2 * 2] if len(part) % 2 else part for part in parts if len(part) > 1]
 
 
-def _shape(path: Path, annotation: Annotation | Result, ignore: bool = False) -> Shape | None:
+def _shape(builder: SetBuilder, annotation: Annotation | Result, ignore: bool = False) -> Shape | None:
     """A stated box stays the box, whatever the outline is. Key points count only where there is neither."""
     bbox = annotation.bbox
-    parts = _parts(annotation.segmentation) if annotation.segmentation and not (ignore and bbox) else ()
+    parts: Sequence[Ring] = ()
+    if annotation.segmentation and not (ignore and bbox):
+        try:
+            parts = _parts(annotation.segmentation)
+        except (ValueError, OverflowError, msgspec.MsgspecError):
+            if not bbox:
+                raise
+            builder.note(
+                "kept only the box of an object whose outline is damaged", f"image id {annotation.image_id!r}"
+            )
     if bbox and len(bbox) == 4:
         x, y, width, height = bbox
         if (width or height) or not (parts or annotation.keypoints):
             return Shape((x, y, x + width, y + height), parts)
     elif bbox or not (parts or annotation.keypoints):
         raise InputError(
-            f"{path}: an annotation of image {annotation.image_id!r} has no bbox of four numbers"
+            f"{builder.source}: an annotation of image {annotation.image_id!r} has no bbox of four numbers"
         )
     if parts:
         return polygon(*parts)
@@ -218,7 +228,7 @@ def read_coco_results(request: Request, results: list[Result]) -> LabelledSet:
     files = {name: finder.locate(name) for name in dict.fromkeys(result.file_name for result in results)}
     for result in results:
         image = builder.add_image(files[result.file_name], stated_size(*result.image_size), result.frame)
-        if request.with_shapes and (shape := _shape(path, result)):
+        if request.with_shapes and (shape := _shape(builder, result)):
             builder.add_shape(image, shape, names[result.category_id], is_sure=shape.is_point)
     builder.note("these are a detector's results, which leave out images where it found nothing", path.name)
     return _with_category_ids(builder.build(), names, set(names))

@@ -60,7 +60,7 @@ def add_results(builder: SetBuilder, finder: ImageFinder, table: Table) -> None:
             title, measured = _measured(table, row, names_image)
             by_title[title] += [measured] if measured.values else []
     for title, rows in by_title.items() or [("", [])]:
-        window = Window(builder, _image(finder, table, title))
+        window = Window(builder, _image(finder, table, title, is_only=len(by_title) < 2))
         if not rows or not (builder.request.with_shapes or window.is_stack):
             continue
         values = np.array([row.values for row in rows])
@@ -101,16 +101,14 @@ def _measured(table: Table, row: Row, names_image: Callable[[str], bool]) -> tup
     return title, _Measured(table.shape_values(row), position, label, ignore)
 
 
-def _image(finder: ImageFinder, table: Table, title: str) -> Path:
+def _image(finder: ImageFinder, table: Table, title: str, is_only: bool) -> Path:
     """A window's title may be no file's name, as that of a duplicate or a mask is not."""
-    names = [title, re.sub(r"^(Mask|Result) of |-\d+(?=\.\w+$)", "", title)] if title else []
-    for name in names:
+    for name in (title, re.sub(r"^(Mask|Result) of ", "", title)) if title else ():
         if found := finder.find(name, table.path):
             return found
-    own = finder.paired_with(table.path)
-    return own or (
-        finder.locate(title, table.path) if suffix_of(title) in IMAGE_SUFFIXES else table.own_image(finder)
-    )
+    if not title or (is_only and suffix_of(title) not in IMAGE_SUFFIXES):
+        return table.own_image(finder)
+    return (is_only and finder.paired_with(table.path)) or finder.locate(title, table.path)
 
 
 def _scale(values: np.ndarray, view: ImageJView, image: Path) -> tuple[np.ndarray, np.ndarray]:

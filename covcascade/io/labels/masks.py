@@ -93,16 +93,11 @@ def read_mask_files(request: Request, masks: list[Path], are_dots: bool = False)
                 if not shape.is_point:
                     builder.add_shape(image, shape, (classes or {}).get(value or 0, ""), ignore)
                 else:
-                    dots.append(
-                        (
-                            image,
-                            shape,
-                            None if value is None else f"#{value:06x}" if mask.ndim == 3 else str(value),
-                        )
-                    )
+                    name = f"#{value or 0:06x}" if mask.ndim == 3 else str(value)
+                    dots.append((image, shape, None if value is None else name))
     has_classes = _has_dot_classes([(image, name) for image, _, name in dots])
-    for image, shape, name in dots:
-        builder.add_shape(image, shape, name if has_classes and name else "")
+    for image, shape, label in dots:
+        builder.add_shape(image, shape, label if has_classes and label else "")
     builder.name_the_unnamed()
     builder.note_unlabelled(besides=[*masks, *_by_products(request.pictures(request.source))])
     return builder.build()
