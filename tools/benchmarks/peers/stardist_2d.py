@@ -1,6 +1,7 @@
 """StarDist's 2-D network, trained from scratch on one core, with the thresholds that its own search picks."""
 
 import json
+import math
 import time
 from functools import partial
 from pathlib import Path
@@ -11,10 +12,12 @@ import tensorflow as tf
 from csbdeep.utils import normalize
 from stardist.models import Config2D, StarDist2D
 
+from benchmarks.peers.boxes import labelled_boxes
 from benchmarks.peers.interface import Runner, TrainingTask, scored
 from benchmarks.peers.pixels import as_rgb
 from benchmarks.peers.sampling import spread
 from covcascade.detections import Detections
+from covcascade.geometry.boxes import box_sizes
 from covcascade.geometry.outlines import Outlines
 from covcascade.scenes import Scene
 
@@ -22,12 +25,30 @@ RAYS = 32
 GRID = 2
 PATCH = 96
 BATCH = 4
+LEARNING_RATE = 1e-3
+WARM_UP_STEPS = 20
 TUNING_IMAGES = 16
 LOWEST_PROBABILITY = 0.2
 """Of what is ranked for AP."""
 
 tf.config.threading.set_inter_op_parallelism_threads(1)
 tf.config.threading.set_intra_op_parallelism_threads(1)
+
+
+class _Budget(keras.callbacks.Callback):
+    """Lowers the learning rate along a cosine over so many CPU seconds, and then stops the training."""
+
+    def __init__(self, seconds: float) -> None:
+        super().__init__()
+        self._seconds, self._start = seconds, 0.0
+
+    def on_train_batch_end(self, batch: int, logs: object = None) -> None:
+        if batch == 0:  # The first step compiles the network.
+            self._start = time.process_time()
+        spent = (time.process_time() - self._start) / self._seconds
+        warmth = min((batch + 1) / WARM_UP_STEPS, 1)
+        self.model.optimizer.learning_rate = LEARNING_RATE * warmth * (1 + math.cos(math.pi * spent)) / 2
+        self.model.stop_training = spent >= 1
 
 
 def train(task: TrainingTask, model: Path) -> None:
@@ -37,13 +58,11 @@ def train(task: TrainingTask, model: Path) -> None:
     examples = {scene: _example(scene, channels) for scene in scenes}
     images, masks = zip(*examples.values(), strict=True)
     network = _network(channels)
+    # Its defaults suit 40,000 steps. In a few hundred, the rays would not grow from 0 to an object's radius.
+    radius = np.median(box_sizes(labelled_boxes(task.labels))) / 2
+    network.keras_model.get_layer("dist").bias.assign(np.full(RAYS, radius, np.float32))
     network.prepare_for_training()
-    end = time.process_time() + task.seconds
-
-    def stop_on_time(batch: int, logs: object = None) -> None:
-        network.keras_model.stop_training = time.process_time() > end
-
-    network.callbacks.append(keras.callbacks.LambdaCallback(on_train_batch_end=stop_on_time))
+    network.callbacks.append(_Budget(task.seconds))
     network.train(
         images,
         masks,
