@@ -49,6 +49,15 @@ def test_czi_of_one_picture(tmp_path, pixels):
     assert calibration(path) is None
 
 
+@pytest.mark.parametrize(("segment", "place"), [(b"SUBBLOCK", 43), (b"SUBBLOCK", 79), (b"DIRECTORY", 188)])
+def test_a_czi_whose_lengths_would_crash_its_library_is_named(tmp_path, segment, place):
+    content = bytearray(write_czi(tmp_path / "a.czi", [TZCYX]).read_bytes())
+    content[content.index(b"ZISRAW" + segment) + place] = 0xE0
+    (tmp_path / "a.czi").write_bytes(content)
+    with pytest.raises(InputError, match=r"a\.czi: .* damaged"):
+        read_image(tmp_path / "a.czi")
+
+
 @pytest.mark.parametrize("compressed", [False, True])
 def test_an_interrupted_nd2_stack_has_the_frames_that_were_recorded(tmp_path, compressed):
     path = write_nd2(tmp_path / "a.nd2", FRAMES, 0.65, compressed=compressed, planned=9)

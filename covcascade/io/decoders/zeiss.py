@@ -1,6 +1,7 @@
 """Zeiss CZI files, through pylibCZIrw."""
 
 import os
+import struct
 from collections import defaultdict
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -14,6 +15,35 @@ from covcascade.io.pictures import PictureFile, check_value_limit, side_by_side
 
 _FRAME_AXES = "SBVIRHTZ"
 """From the slowest to the fastest. S is the scene."""
+_MAX_AXES = 40
+_DIRECTORY_PLACE = struct.Struct("<84xq")
+_DIRECTORY_HEAD = struct.Struct("<32xi124x")
+"""The number of entries."""
+_ENTRY = struct.Struct("<6xq14xI")
+"""A block's place in the file, and its number of axes."""
+_AXIS_BYTES = 20
+_BLOCK_HEAD = struct.Struct("<32xIIQ28xI")
+"""The bytes of its metadata, attachment and pixels, and its number of axes again."""
+
+
+def _check_blocks(file: BinaryIO) -> None:
+    """libCZI trusts these counts and lengths, and crashes the process where they are damaged."""
+    size = file.seek(0, os.SEEK_END)
+
+    def fields(layout: struct.Struct, place: int) -> tuple[int, ...]:
+        if not 0 <= place <= size - layout.size:
+            raise EOFError("the file is damaged or cut off")
+        file.seek(place)
+        return layout.unpack(file.read(layout.size))
+
+    (directory,) = fields(_DIRECTORY_PLACE, 0)
+    (count,), entry = fields(_DIRECTORY_HEAD, directory), directory + _DIRECTORY_HEAD.size
+    for _ in range(count):
+        block, axes = fields(_ENTRY, entry)
+        *lengths, own_axes = fields(_BLOCK_HEAD, block)
+        if max(axes, own_axes) > _MAX_AXES or block + sum(lengths) > size:
+            raise EOFError("the file is damaged or cut off")
+        entry += _ENTRY.size + axes * _AXIS_BYTES
 
 
 class CziFile(PictureFile):
@@ -21,7 +51,9 @@ class CziFile(PictureFile):
 
     def __init__(self, path: Path, file: BinaryIO) -> None:
         self._path = path
-        self._czi = import_decoder(path, "pylibCZIrw.czi", "czi").CziReader(os.fspath(path))
+        library = import_decoder(path, "pylibCZIrw.czi", "czi")
+        _check_blocks(file)
+        self._czi = library.CziReader(os.fspath(path))
         places: dict[tuple[int, ...], set[int]] = defaultdict(set)
 
         def note(_: int, block: Any) -> bool:
