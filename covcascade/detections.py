@@ -114,7 +114,11 @@ class Detections:
         )
 
     def to_table(self) -> dict[str, np.ndarray]:
-        """Columns by name, as `pandas.DataFrame` and `polars.DataFrame` take them."""
+        """Columns by name, as `pandas.DataFrame` and `polars.DataFrame` take them.
+
+        >>> list(Detections.of_boxes([[0, 0, 8, 8]]).to_table())
+        ['x0', 'y0', 'x1', 'y1', 'score', 'class']
+        """
         corners = dict(zip(("x0", "y0", "x1", "y1"), self.boxes.T, strict=True))
         names = np.array(self.class_names)[self.classes]
         return {**corners, "score": self.scores, "class": names, **self.columns}
@@ -246,39 +250,16 @@ class Detections:
         '1'
         """
         from matplotlib import pyplot
-        from matplotlib.collections import PolyCollection
-        from matplotlib.patheffects import withStroke
+
+        from covcascade.drawing.plotting import plot_objects, plot_texts
 
         axes = pyplot.gca() if ax is None else ax
-        if image is not None:
-            axes.imshow(drawing.to_display(image), extent=(0, image.shape[1], image.shape[0], 0))
-        outlines = self.polygons
+        plot_objects(axes, image, self.polygons, self.classes, self.class_names)
         if numbers or scores:
-            style: dict[str, Any] = {
-                "ha": "center",
-                "va": "center",
-                "size": 6,
-                "color": "white",
-                "clip_on": True,
-            }
-            for row, (x, y) in enumerate(box_centres(self.boxes).tolist()):
-                text = "\n".join([f"{row + 1}"] * numbers + [f"{self.scores[row]:.2f}"] * scores)
-                axes.text(x, y, text, path_effects=[withStroke(linewidth=1.2, foreground="black")], **style)
-        for index, name in enumerate(self.class_names):
-            color = np.divide(drawing.class_color(index), 255)
-            members = list(outlines[self.classes == index])
-            drawn = PolyCollection(members, facecolors="none", edgecolors=[color], linewidths=0.8, label=name)
-            axes.add_collection(drawn, autolim=not axes.images)
-            if self.points is not None:
-                x, y = self.points[self.classes == index].T
-                axes.scatter(x, y, 12, color=color, marker="+")
-        if not axes.images:
-            axes.autoscale_view()
-            axes.set_aspect("equal")
-            axes.yaxis.set_inverted(True)
-        if len(self.class_names) > 1:
-            for label in axes.legend(loc="upper right").get_texts():
-                label.set_parse_math(False)
+            lines = (
+                [f"{row}"] * numbers + [f"{score:.2f}"] * scores for row, score in enumerate(self.scores, 1)
+            )
+            plot_texts(axes, box_centres(self.boxes), map("\n".join, lines))
         return axes
 
     def _repr_html_(self) -> str:

@@ -10,7 +10,7 @@ from covcascade.applications.batch import Batch
 from covcascade.applications.measuring.search import given_calibration
 from covcascade.applications.polymers import POLYMER_FILES, BubbleSearch, PolymerRule, PolymerSurvey
 from covcascade.cli import options
-from covcascade.cli.batches import exit_if_failed, run_into_folder
+from covcascade.cli.batches import advise_on_sizes, exit_if_failed, run_into_folder
 from covcascade.cli.running import run_script
 
 
@@ -46,6 +46,7 @@ def detect_polymers(
                 f"Diameters of {tally.whole:,} whole bubbles, in {size_unit}:",
                 sizes.format(**tally.figures()),
             )
+    advise_on_sizes(batch)
     exit_if_failed(batch)
 
 

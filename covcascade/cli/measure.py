@@ -71,6 +71,6 @@ def measure(
     run_into_folder(survey.batch, output, MEASURE_FILES, survey.take)
     print_table(summary_rows(survey.measurements))
     print(SUMMARY_CAPTION)
-    for note in survey.unit_notes():
+    for note in survey.measurements.notes:
         say(f"note: {note}")
     exit_if_failed(survey.batch)

@@ -1,4 +1,4 @@
-"""Pictures of images and what was found in them. `overlay` is left out here, as it loads Numba."""
+"""Pictures of images and their objects. `overlay` and `plotting` are slow to import, and left out."""
 
 from covcascade.drawing.boxes import PALETTE, Color, class_color, draw_boxes
 from covcascade.drawing.display import save_picture, to_display

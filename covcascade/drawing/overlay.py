@@ -40,7 +40,7 @@ class Overlay:
 
     def zoom_for_numbers(self, shape: Sequence[int]) -> int:
         """The whole factor to enlarge a picture by, so that clear numbers don't hide its objects."""
-        wanted = math.ceil(_CLEAR_FONT / max(self._font_size(1.0), 1))
+        wanted = 1 if self.numbered is False else math.ceil(_CLEAR_FONT / max(self._font_size(1.0), 1))
         return max(min(wanted, _MOST_ZOOM, math.isqrt(_MOST_ZOOMED_PIXELS // (shape[0] * shape[1]))), 1)
 
     def draw(self, image: np.ndarray, zoom: float = 1.0) -> np.ndarray:

@@ -108,6 +108,8 @@ def _figures(
 ) -> None:
     height, tile_width = opacities.shape[2:]
     for number in range(len(texts)):
+        if not (0 <= centres[number, 0] <= taken.shape[1] and 0 <= centres[number, 1] <= taken.shape[0]):
+            continue
         width = 2
         for character in texts[number]:
             width += advances[character]

@@ -137,6 +137,15 @@ def test_the_report_is_self_contained_and_keeps_names_as_text(tmp_path):
         assert ("Diameter (&lt;script&gt;)" in text) == bool(boxes)
 
 
+def test_small_objects_are_enlarged_and_a_large_picture_gets_a_close_up(tmp_path):
+    for name, shape in (("small.png", (64, 96)), ("wide.png", (64, 3000))):
+        Image.fromarray(picture_of(BUBBLES, shape)).save(tmp_path / name)
+    covcascade.measure(BrightBoxes(), tmp_path.glob("*.png"), tmp_path / "out")
+    assert covcascade.read_image(tmp_path / "out/overlays/small.png").shape == (128, 192, 3)
+    report = (tmp_path / "out/report.html").read_text("utf-8")
+    assert "A part of wide.png" in report and "A part of small.png" not in report
+
+
 def test_a_stopped_run_goes_on_to_the_same_tables(tmp_path, monkeypatch):
     paths = [tmp_path / f"{count}.tif" for count in range(4)]
     for count, path in enumerate(paths):

@@ -16,6 +16,7 @@ from covcascade.applications.polymers import BubbleSearch, PolymerRule, PolymerS
 from covcascade.applications.search import Search
 from covcascade.applications.vehicles import write_vehicles
 from covcascade.detections import Detections
+from covcascade.drawing import PALETTE
 from covcascade.evaluation import evaluate
 from covcascade.io.video import video_writer
 from covcascade.scenes import LabelledSet, Scene
@@ -55,6 +56,8 @@ def test_polymers_are_sized_in_each_files_unit_without_the_cut_ones(tmp_path):
     ]
     assert [float(full[name]) for name in ("d10", "d50", "d90", "sauter_mean")] == pytest.approx(sizes, 0.005)
     assert (empty["verdict"], empty["count"], empty["d50"], empty["unit"]) == ("no polymer", "0", "", "px")
+    colors = {color for _, color in Image.open(tmp_path / "overlays/a.tif.png").getcolors(9999)}
+    assert colors > set(PALETTE[:2])
     assert "Diameter (µm)" in (tmp_path / "histograms.svg").read_text("utf-8")
 
 

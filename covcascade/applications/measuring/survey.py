@@ -3,6 +3,7 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from covcascade.applications.measuring.search import PIXELS, MeasuringSearch, gi
 from covcascade.atomic import together
 from covcascade.detection.detector import Detector
 from covcascade.detections import PixelSize
+from covcascade.drawing.overlay import Overlay
 from covcascade.errors import InputError
 from covcascade.imaging.channels import ChannelChoice
 from covcascade.io.inputs import Source
@@ -24,6 +26,7 @@ from covcascade.records import require
 
 MEASURE_FILES = (*TABLE_FILES, "report.html")
 _SHOWN_PICTURES, _SHOWN_SIDE, _LISTED_INPUTS = 4, 1400, 10
+_LEAST_CLEAR_ZOOM, _CLOSE_UP_SHAPE = 0.5, (600, 1080)
 _PathLike = str | os.PathLike[str]
 
 
@@ -112,13 +115,13 @@ class Survey:
             if source := waiting.pop((result.name, result.image_id), None):
                 shown.append((source, result))
         self.measurements.failures = self.batch.failures
-        self.measurements.notes = [*self.batch.size_tally.advice(), *self.unit_notes()]
+        self.measurements.notes = [*self.batch.size_tally.advice(), *self._unit_notes()]
         if self._folder:
             self.measurements.write(self._folder)
             report = self._folder / MEASURE_FILES[-1]
             write_report(report, self.measurements, self._overlays(shown), self._settings())
 
-    def unit_notes(self) -> list[str]:
+    def _unit_notes(self) -> list[str]:
         units = {unit: tally.images for unit, tally in self.measurements.totals().items()}
         if PIXELS not in units:
             return []
@@ -132,7 +135,10 @@ class Survey:
                 image = next(pixels for frame, pixels in source.frames() if frame == result.frame)
                 overlay = self._search.overlay(result.detections, numbers=None)
                 zoom = min(overlay.zoom_for_numbers(image.shape), _SHOWN_SIDE / max(image.shape[:2]))
-                yield overlay.draw(image, zoom), picture_name(result.name, result.frame)
+                name = picture_name(result.name, result.frame)
+                yield overlay.draw(image, zoom), name
+                if zoom < _LEAST_CLEAR_ZOOM and len(result.detections):
+                    yield _close_up(overlay, image), f"A part of {name}"
 
     def _settings(self) -> list[tuple[str, str]]:
         search, more = self._search, len(self._inputs) - _LISTED_INPUTS
@@ -161,3 +167,11 @@ class Survey:
                 f"{given.width:g} × {given.height:g} {given.unit}" if given else "Each file's own",
             ),
         ]
+
+
+def _close_up(overlay: Overlay, image: np.ndarray) -> np.ndarray:
+    """The surroundings of the first object, at the image's own resolution."""
+    corner = overlay.outlines[0].mean(axis=0)[::-1] - np.divide(_CLOSE_UP_SHAPE, 2)
+    top, left = np.minimum(corner, np.subtract(image.shape[:2], _CLOSE_UP_SHAPE)).clip(0).astype(int)
+    part = image[top : top + _CLOSE_UP_SHAPE[0], left : left + _CLOSE_UP_SHAPE[1]]
+    return replace(overlay, outlines=overlay.outlines.shifted((-left, -top)), legend=()).draw(part)
