@@ -12,7 +12,7 @@ import numpy as np
 from covcascade.errors import InputError
 from covcascade.io.calibration import Calibration, MapTransform
 from covcascade.io.decoders import decoder_for
-from covcascade.io.files import VIDEO_SUFFIXES, reading, suffix_of
+from covcascade.io.files import LABEL_SUFFIXES, VIDEO_SUFFIXES, reading, suffix_of
 from covcascade.io.pictures import (
     PictureFile,
     check_pixel_limit,
@@ -23,6 +23,8 @@ from covcascade.io.pictures import (
 )
 
 _TRANSPOSED = (5, 6, 7, 8)
+_UNPLACED_SUFFIXES = VIDEO_SUFFIXES | LABEL_SUFFIXES
+"""Videos, and label files that embed a picture, state neither a pixel's size nor its place."""
 
 
 class _BoundedFile(io.BufferedReader):
@@ -169,7 +171,7 @@ def calibration(path: str | Path) -> Calibration | None:
     >>> calibration(path)
     Calibration(width=0.25, height=0.5, unit='µm')
     """
-    stated = set() if suffix_of(path) in VIDEO_SUFFIXES else set(frame_calibrations(path))
+    stated = set() if suffix_of(path) in _UNPLACED_SUFFIXES else set(frame_calibrations(path))
     return stated.pop() if len(stated) == 1 else None
 
 
@@ -185,7 +187,7 @@ def map_transform(path: str | Path) -> MapTransform | None:
     """
     from covcascade.io.decoders import tiff, tiff_metadata
 
-    if suffix_of(path) in VIDEO_SUFFIXES:
+    if suffix_of(path) in _UNPLACED_SUFFIXES:
         return None
     with open_picture(path) as picture:
         stored = tiff_metadata.map_transform(picture.tiff) if isinstance(picture, tiff.TiffFile) else None
@@ -244,9 +246,3 @@ def imagej_view(path: str | Path) -> ImageJView:
             scale or _stored_calibrations(picture)[0],
             origin,
         )
-
-
-def pixel_size(path: str | Path) -> tuple[float, str] | None:
-    """The width of a pixel and its unit, such as (0.65, "µm"), if the file is calibrated."""
-    found = calibration(path)
-    return (found.width, found.unit) if found else None

@@ -114,6 +114,11 @@ def test_what_is_no_calibration(saved, options):
     assert calibration(saved(options)) is None
 
 
+@pytest.mark.parametrize("name", ["clip.mp4", "embedded.json"])
+def test_videos_and_label_files_have_no_calibration_or_map(name):
+    assert (calibration(name), map_transform(name)) == (None, None)
+
+
 def test_each_ome_series_has_its_own_calibration(tmp_path):
     with tifffile.TiffWriter(tmp_path / "a.ome.tif") as writer:
         for size in (0.5, 2):
