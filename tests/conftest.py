@@ -5,8 +5,9 @@ import pytest
 from hypothesis import settings
 
 import covcascade
+from covcascade.recipes import train as recipes
+from covcascade.recipes.auto import plan, train_dense_scan
 from covcascade.recipes.auto import train as auto
-from covcascade.recipes.auto import train_dense_scan
 from covcascade.synthetic import micrographs
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=40, database=None)
@@ -24,7 +25,9 @@ def benchmark_data():
 
 def shorten_training(monkeypatch, batches):
     """Less work than by default, and still none of it decided by the clock."""
-    monkeypatch.setattr(auto, "_BATCHES", batches)
+    monkeypatch.setattr(plan, "_STEPS", batches)
+    monkeypatch.setattr(plan, "_WARM_STEPS", batches // 2)
+    monkeypatch.setattr(recipes, "_OUTLINE_STEPS", batches // 2)
     monkeypatch.setattr(auto, "_CANDIDATE_WINDOWS", 2_000_000)
     monkeypatch.setattr(train_dense_scan, "_SAMPLES", 3000)
     monkeypatch.setattr(train_dense_scan, "_MINED_WINDOWS", 1_000_000)
@@ -33,14 +36,14 @@ def shorten_training(monkeypatch, batches):
 
 @pytest.fixture
 def brief_training(monkeypatch):
-    shorten_training(monkeypatch, 300)
+    shorten_training(monkeypatch, 240)
 
 
 @pytest.fixture(scope="session")
 def detector():
     """A small model of synthetic bubbles."""
     with pytest.MonkeyPatch.context() as monkeypatch:
-        shorten_training(monkeypatch, 700)
+        shorten_training(monkeypatch, 500)
         return covcascade.train(micrographs(8, seed=1))
 
 

@@ -8,7 +8,18 @@ import pytest
 PACKAGE = Path(__file__).parents[1] / "covcascade"
 LAYERS = [
     *("errors", "records", "parallel", "atomic", "simd", "geometry", "drawing", "detections", "scenes"),
-    *("synthetic", "spd", "imaging", "descriptors", "detection", "training", "recipes", "models", "io"),
+    *(
+        "synthetic",
+        "spd",
+        "imaging",
+        "descriptors",
+        "outlining",
+        "detection",
+        "training",
+        "recipes",
+        "models",
+        "io",
+    ),
     *("evaluation", "api", "estimators", "applications", "cli", "__main__"),
 ]
 MODULES = sorted(

@@ -14,7 +14,6 @@ from covcascade.detection.sizes import SMALLEST_SIZE, SizeLimits, SizeRange
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.imaging.channels import ChannelChoice, parse_channels
-from covcascade.io.files import LABEL_SUFFIXES, suffix_of
 from covcascade.io.images import calibration
 
 
@@ -53,8 +52,7 @@ class Search:
 
     def for_file(self, path: Path | None) -> Self:
         """Adapted to the file's calibration, if it has one."""
-        is_image = path is not None and suffix_of(path) not in LABEL_SUFFIXES
-        stated = calibration(path) if path and is_image and self.pixel_size is None else None
+        stated = calibration(path) if path and self.pixel_size is None else None
         return replace(self, pixel_size=stated.micrometres) if stated else self
 
     def key(self) -> bytes:

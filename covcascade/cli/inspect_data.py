@@ -1,7 +1,8 @@
 """`inspect DATA`: what a labelled set holds, before any training."""
 
 from collections import Counter, defaultdict
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,7 @@ from covcascade.io.results import check_output
 from covcascade.scenes import LabelledSet, Scene
 
 _TILE, _GAP, _COLUMNS, _ROWS, _CAPTION = 96, 4, 10, 8, 22
+_SURVEYED_SCENES = 8
 _MOST_CLASSES_SHOWN = 20
 _CONTEXT = 1.5
 """A tile shows this many times its object's longer side."""
@@ -171,11 +173,32 @@ def _class_table(labelled: LabelledSet) -> list[str]:
     return lines
 
 
+def _unlabelled_objects(labelled: LabelledSet) -> str | None:
+    """From the first few labelled images, as training will look at them."""
+    from covcascade.api import prepare
+    from covcascade.recipes.auto.lookalikes import first_regions, survey
+    from covcascade.training.run import Run
+    from covcascade.training.settings import Settings
+
+    with suppress(InputError):  # Whatever stops training is among the problems already.
+        data = prepare(
+            replace(labelled, scenes=tuple(s for s in labelled.scenes if len(s.boxes))[:_SURVEYED_SCENES])
+        )
+        if (seen := survey(data, first_regions(data), Run(Settings()))).is_scattered:
+            return (
+                f"about {seen.unlabelled:,} objects look unlabelled, beside {seen.labelled:,} with labels: "
+                "training takes them for more of the same, unless you give --labelled all"
+            )
+    return None
+
+
 def _problems(labelled: LabelledSet, survey: _Survey) -> list[str]:
     lines = [*survey.unreadable, *labelled.problems]
     lines += [f"{problem}: {len(names):,}, first in {names[0]}" for problem, names in survey.problems.items()]
     if not any(len(scene.boxes) for scene in labelled.scenes):
         lines.append("there are no objects to learn from")
+    elif not (survey.unreadable or labelled.crops) and (seen := _unlabelled_objects(labelled)):
+        lines.append(seen)
     return ["Problems", *(f"  - {line}" for line in lines)] if lines else ["No problems found."]
 
 

@@ -21,7 +21,7 @@ def _constant(text: str, metavar: str = "N") -> Any:
     )
 
 
-MODEL_HELP = "A model file, or a shipped model: round, head or pedestrian."
+MODEL_HELP = "A model file, or a shipped model: objects, round, head or pedestrian."
 
 Model = Annotated[str, typer.Argument(metavar="MODEL", help=MODEL_HELP)]
 Data = Annotated[

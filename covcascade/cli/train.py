@@ -26,6 +26,23 @@ def train(
         list[Path] | None,
         typer.Option(metavar="PATH", help="An image or a folder with no object in it. May be repeated."),
     ] = None,
+    unlabelled: Annotated[
+        list[Path] | None,
+        typer.Option(metavar="PATH", help="An image or a folder that has no labels. May be repeated."),
+    ] = None,
+    labelled: Annotated[
+        str | None,
+        typer.Option(
+            metavar="all|some", help="Whether every object has a label; by default it is worked out."
+        ),
+    ] = None,
+    size: Annotated[
+        float | None, typer.Option(metavar="PIXELS", help="The size of objects whose labels are points.")
+    ] = None,
+    from_model: Annotated[
+        str | None,
+        typer.Option("--from", metavar="MODEL", help="A model to go on from, with the new labels alone."),
+    ] = None,
     invert: Annotated[
         bool, typer.Option("--invert", help="Also learn the objects with bright and dark swapped.")
     ] = False,
@@ -44,19 +61,19 @@ def train(
     features: options.Features = None,
 ) -> None:
     """Learn a detector from labelled images."""
-    chosen: dict[str, Any] = locals() | {"backgrounds": backgrounds or ()}
+    chosen: dict[str, Any] = locals() | {"backgrounds": backgrounds or (), "unlabelled": unlabelled or ()}
     del chosen["data"], chosen["output"]
     from covcascade import api
     from covcascade.io.labels import read_labels
     from covcascade.io.results import claim_output
 
-    labelled = read_labels(data)
-    protected = [data, *(backgrounds or ()), *(scene.path for scene in labelled.scenes if scene.path)]
+    labels = read_labels(data)
+    protected = [data, *(backgrounds or ()), *(scene.path for scene in labels.scenes if scene.path)]
     checkpoint = output.with_name(f"{output.name}.checkpoint")
     with claim_output(output, protected, model=True):
         try:
             with noting_compilation():
-                detector = api.train(labelled, **chosen, checkpoint=checkpoint, progress=say)
+                detector = api.train(labels, **chosen, checkpoint=checkpoint, progress=say)
         except KeyboardInterrupt:
             say("Stopped. The same command goes on from the last finished stage.")
             raise

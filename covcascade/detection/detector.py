@@ -10,17 +10,18 @@ import numpy.typing as npt
 
 from covcascade.descriptors.extractor import FeatureSpec
 from covcascade.detection.finder import Finder
-from covcascade.detection.grid import ScanRegion
+from covcascade.detection.finding import find_objects
 from covcascade.detection.model_file import write_record
 from covcascade.detection.searching import PictureSearch
 from covcascade.detection.sizes import SMALLEST_SIZE, SizeLimits, SizeRange
 from covcascade.detection.suppression import merge_searches
 from covcascade.detections import Detections
-from covcascade.geometry.boxes import box_areas
+from covcascade.geometry.outlines import Outlines
 from covcascade.imaging.channels import ChannelChoice, Rendering, all_channels, parse_channels, renderings
 from covcascade.imaging.exposures import best_exposure, find_exposures
 from covcascade.imaging.mean_object import MEAN_OBJECT_SHAPE
 from covcascade.imaging.pyramid import COLORS, Pyramids, build_pyramid
+from covcascade.outlining.outliner import Outliner
 from covcascade.parallel import thread_count
 from covcascade.records import record, require, require_array
 
@@ -51,6 +52,7 @@ class Detector:
     """The finest and coarsest pixel of the training images in µm, if they were calibrated."""
     skips_blanks: bool = True
     """Whether an image of only noise and mottle is taken to be empty. Not if such ones had labels."""
+    outliner: Outliner | None = None
 
     def __post_init__(self) -> None:
         require_array(self.mean_object, np.float16, MEAN_OBJECT_SHAPE, "the mean object")
@@ -92,7 +94,14 @@ class Detector:
         thread_count(jobs)
         size_range, sure_score = self.size_range(sizes, scale, pixel_size), (1 + 2 * self.threshold) / 3
         search = PictureSearch(
-            partial(find_in_frame, self.finder, jobs=jobs),
+            partial(
+                find_objects,
+                self.finder,
+                self.outliner,
+                min_score=min(min_score, sure_score),
+                outlines=outlines,
+                jobs=jobs,
+            ),
             self.color,
             self.finder.aspect,
             size_range.scanned,
@@ -108,6 +117,8 @@ class Detector:
             ]
         )
         found = found[(found.scores >= min_score) & size_range.admits(found.boxes)]
+        if (outlines or self.outliner) and found.outlines is None:
+            found = replace(found, outlines=Outlines.absent(0))
         return replace(found, class_names=self.class_names)
 
     def size_range(
@@ -146,6 +157,7 @@ class Detector:
             f"Sizes: {self.sizes[0]:.0f} to {self.sizes[1]:.0f} px (the square root of a box's area), "
             f"{self.finder.aspect:.2f} times as wide as high",
             f"Recipe: {self.recipe}, {self.color}; {len(counts)} stages with {learners} learners",
+            *["Outlines: learnt from the labels"] * bool(self.outliner),
             f"Default threshold: {self.threshold:.3f}",
         )
         return "\n".join(head + self.notes)
@@ -158,14 +170,6 @@ class Detector:
     @property
     def learner_counts(self) -> list[int]:
         return self.finder.learner_counts
-
-
-def find_in_frame(finder: Finder, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
-    """What a finder finds, cut to the picture as labels are."""
-    found = finder.find(pyramids, region, jobs)
-    height, width = pyramids.shapes[region.picture].tolist()
-    found = replace(found, boxes=found.boxes.clip(0, (width, height, width, height)))
-    return found[box_areas(found.boxes) > 0]
 
 
 def _as_boxes(boxes: npt.ArrayLike) -> np.ndarray:

@@ -51,3 +51,12 @@ class Finder(ABC):
     @abstractmethod
     def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
         """One row for each object, with a score in 0..1, in order of falling score."""
+
+    def candidates(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
+        """As `find`, but with the near neighbours left in that only outlines can tell apart."""
+        return self.find(pyramids, region, jobs)
+
+    @property
+    def nesting(self) -> np.ndarray | None:
+        """A square table of the classes that may lie one inside the other, if any do."""
+        return None

@@ -7,11 +7,13 @@ import numpy as np
 
 from covcascade.detections import Detections
 from covcascade.geometry.overlap import BoxIndex, box_overlap, neighbours
+from covcascade.geometry.raster import outline_ious
 from covcascade.simd import inline, kernel
 
 _CONCENTRIC, _CONCENTRIC_IOU = 0.2, 0.12
 """Boxes share a centre if theirs are within so many of their sides, and they overlap by so much."""
 _SAME_IN_ANOTHER_SEARCH = 0.5
+_APART_OUTLINE, _SAME_OUTLINE, _COVER_WEIGHT = 0.2, 0.6, 0.5
 Nesting = tuple[np.ndarray, np.ndarray] | None
 """Each box's class, and a square table of the classes that may lie one inside the other."""
 
@@ -62,6 +64,34 @@ def soft_suppress(
     _crowding(BoxIndex(found.boxes).tables, found.scores, apart, nesting, crowding)
     kept = np.minimum(np.maximum((same - crowding) / (same - apart), 0.01), 1)
     return replace(found, scores=found.scores * kept).ranked()
+
+
+def suppress_by_outline(found: Detections, nested: np.ndarray | None) -> Detections:
+    """Ranked by scores that fall as more of an outline lies in a better one. Plain repeats are dropped."""
+    found = found.ranked()
+    assert found.outlines is not None
+    worse, better, *_ = BoxIndex(found.boxes).pairs(found.boxes)
+    worse, better = worse[better < worse], better[better < worse]
+    ious, areas = outline_ious(found.outlines, worse, found.outlines, better), found.outlines.areas
+    covers = (
+        ious
+        / (1 + ious)
+        * (areas[worse] + areas[better])
+        / np.maximum(np.minimum(areas[worse], areas[better]), 1e-9)
+    )
+    if nested is not None:
+        may_nest = nested[found.classes[worse], found.classes[better]]
+        covers[may_nest], ious[may_nest & (found.classes[worse] != found.classes[better])] = 0, 0
+    overlaps, kept = np.maximum(ious, covers * _COVER_WEIGHT), np.ones(len(found))
+    _fade(worse, better, ((_SAME_OUTLINE - overlaps) / (_SAME_OUTLINE - _APART_OUTLINE)).clip(0, 1), kept)
+    return replace(found, scores=found.scores * kept)[kept > 0].ranked()
+
+
+@kernel
+def _fade(worse: np.ndarray, better: np.ndarray, shares: np.ndarray, kept: np.ndarray) -> None:
+    """Pairs come in order of the worse one, so an object that has faded no longer fades others."""
+    for pair in range(len(worse)):
+        kept[worse[pair]] = min(kept[worse[pair]], 1 - (1 - shares[pair]) * kept[better[pair]])
 
 
 def _none_nested(count: int) -> tuple[np.ndarray, np.ndarray]:

@@ -28,6 +28,7 @@ _NEUTRAL = {
     "angle": 0,
     "mirror": 1,  # -1 swaps left and right.
     "stretch": 0,  # The logarithm of a widening along the image's x, with a like narrowing along y.
+    "elongation": 0,  # The same along the window's own axes.
     "gain": 1,  # Contrast about mid-grey.
     "lift": 0,
     "saturation": 1,
@@ -122,8 +123,9 @@ def load_frame(octaves: np.ndarray, windows: np.ndarray, first: int, step: float
         widening = math.exp(window.stretch) if window.stretch else 1.0
         across, down = window.size * scale * widening, window.size * scale / widening
         own[X], own[Y] = window.x * scale - 0.5 - octave[4], window.y * scale - 0.5 - octave[5]
-        own[X_PER_DX], own[X_PER_DY] = across * cos * window.mirror, -across * sin
-        own[Y_PER_DX], own[Y_PER_DY] = down * sin * window.mirror, down * cos
+        length = math.exp(window.elongation) if window.elongation else 1.0
+        own[X_PER_DX], own[X_PER_DY] = across * cos * window.mirror * length, -across * sin / length
+        own[Y_PER_DX], own[Y_PER_DY] = down * sin * window.mirror * length, down * cos / length
         own[LAST_COLUMN], own[LAST_ROW] = octave[1] - 1, octave[2] - 1
         own[START_HIGH], own[START_LOW] = octave[0] >> 16, octave[0] & 0xFFFF  # float32 holds only 24 bits.
         own[_GAIN], own[_LIFT] = window.gain / INTENSITY_STEPS, window.lift + 0.5 - window.gain / 2

@@ -4,6 +4,7 @@ from pathlib import Path
 
 # A file may name any of these modules' records, so all must be registered.
 import covcascade.descriptors.catalogue
+import covcascade.detection.ensemble
 import covcascade.recipes.auto.model
 import covcascade.recipes.paper.model
 import covcascade.recipes.svm.model  # noqa: F401
@@ -30,7 +31,7 @@ def is_model_file(model: str | Path) -> bool:
 
 
 def load(model: str | Path) -> Detector:
-    """Read a model file of any released format, or a shipped model: `round`, `head` or `pedestrian`.
+    """Read a model file of any release, or a shipped model: `objects`, `round`, `head` or `pedestrian`.
 
     >>> load("pedestrian").class_names
     ('person',)

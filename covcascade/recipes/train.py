@@ -1,17 +1,33 @@
 """From a labelled set to a detector, by any recipe."""
 
-from collections.abc import Callable
+import math
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 
 from threadpoolctl import threadpool_limits
 
 from covcascade.detection.detector import Detector
+from covcascade.detection.finding import general_outliner
 from covcascade.imaging.mean_object import find_mean_object
+from covcascade.outlining.outliner import Outliner
+from covcascade.recipes.auto.continuing import (
+    continue_training,
+    newest_cascade,
+    renumbered,
+    with_what_it_knew,
+)
+from covcascade.recipes.auto.plan import plan_for, suits_general_model
+from covcascade.recipes.auto.points import with_boxes_for_points
+from covcascade.recipes.auto.scattered import with_inferred_labels
 from covcascade.recipes.auto.train import train_auto
 from covcascade.recipes.paper.train import train_paper
 from covcascade.recipes.svm.train import train_svm
-from covcascade.scenes import LabelledSet
+from covcascade.records import require
+from covcascade.scenes import LabelledSet, Scene
 from covcascade.training.augment import Augmentation
+from covcascade.training.outliner import fit_outliner
 from covcascade.training.preparing import prepare
 from covcascade.training.run import Run
 from covcascade.training.symmetries import has_own_hue
@@ -25,44 +41,93 @@ RECIPES: dict[str, Callable[[TrainingSet, Augmentation, Run], Trained]] = {
 }
 
 
+_OUTLINE_STEPS, _OUTLINE_STEPS_AN_OBJECT = 2400, 4
+_FADING = 0.4
+_USUAL_QUALITY = 0.85
+"""What judging the outlines leaves of a typical score."""
+
+
+def prepare_labels(labelled: LabelledSet, run: Run, unlabelled: Sequence[Scene] = ()) -> TrainingSet:
+    with threadpool_limits(1):
+        notes = len(run.notes)
+        data = prepare(with_boxes_for_points(labelled, run), run, unlabelled)
+        data, run.notes[notes:] = replace(data, notes=(*data.notes, *run.notes[notes:])), []
+        return data
+
+
 def train_detector(labelled: LabelledSet | TrainingSet, run: Run, checkpoint: Path | None) -> Detector:
-    settings = run.settings
+    settings, old = run.settings, run.settings.from_model
+    data = labelled if isinstance(labelled, TrainingSet) else prepare_labels(labelled, run)
+    data.require_suits(settings)
+    run.report("data", 1, data.notes[0])
     # Threads are ours to spread, and BLAS's own would make sums depend on their number.
     with threadpool_limits(1):
-        data = labelled if isinstance(labelled, TrainingSet) else prepare(labelled, run)
-        data.require_suits(settings)
-        run.report("data", 1, data.notes[0])
         if checkpoint:
             run.keep_steps_in(checkpoint, data.fingerprint())
         run.notes += [
             *data.notes,
             "Objects are taken to be " + ("upright" if data.upright else "at any angle"),
         ]
-        any_hue = not has_own_hue(data, run.rng(4))
-        augmentation = Augmentation(not data.upright, any_hue, settings.invert, data.crops)
-        return detector_from(data, augmentation, run)
+        augmentation = Augmentation(
+            not data.upright, not has_own_hue(data, run.rng(4)), settings.invert, data.crops
+        )
+        augmentation = replace(augmentation, fading=_FADING * max(1 - len(data.all_objects) / 150, 0))
+        if settings.recipe != "auto":
+            require(not data.unlabelled_scenes, "--unlabelled needs the auto recipe")
+            return detector_from(RECIPES[settings.recipe](data, augmentation, run), data, augmentation, run)
+        if old:
+            data = replace(data, aspect=newest_cascade(old).aspect)
+        data, start = with_inferred_labels(data, augmentation, newest_cascade(old) if old else None, run)
+        if old:
+            trained = continue_training(data, augmentation, old, start, run)
+            return _continued(trained, data, augmentation, old, run)
+        plan = plan_for(data, settings, start if suits_general_model(data, settings) else None)
+        run.notes += ["It started from the general model"] * (plan.start is not None)
+        return detector_from(train_auto(data, augmentation, run, plan), data, augmentation, run)
 
 
-def detector_from(data: TrainingSet, augmentation: Augmentation, run: Run) -> Detector:
-    settings = run.settings
-    trained = RECIPES[settings.recipe](data, augmentation, run)
-    finder, threshold = trained.final, choose_threshold(trained, data, run)
-    names = data.class_names if finder.class_count == len(data.class_names) else ("+".join(data.class_names),)
-    color, mean_object = (
-        data.pyramids.color,
-        find_mean_object(data.pyramids, data.object_windows, data.aspect),
+def _continued(
+    trained: Trained, data: TrainingSet, augmentation: Augmentation, old: Detector, run: Run
+) -> Detector:
+    new_names = data.class_names
+    if trained.stands_alone:
+        data = renumbered(data, old)
+    return with_what_it_knew(
+        detector_from(trained, data, augmentation, run), old, new_names, trained.stands_alone
     )
+
+
+def _outliner_for(data: TrainingSet, augmentation: Augmentation, run: Run) -> Outliner | None:
+    outlines, old = data.all_objects.outlines, run.settings.from_model
+    if outlines is None or not outlines.present.any() or run.settings.recipe != "auto":
+        return old.outliner if old else None
+    steps = min(
+        50 + _OUTLINE_STEPS_AN_OBJECT * int(outlines.present.sum()),
+        _OUTLINE_STEPS,
+        run.settings.steps or math.inf,
+    )
+    start = (old and old.outliner) or general_outliner()
+    return run.step(partial(fit_outliner, data, augmentation, start, steps, run=run))
+
+
+def detector_from(trained: Trained, data: TrainingSet, augmentation: Augmentation, run: Run) -> Detector:
+    """A recipe's result with its outliner, its threshold, and what it needs to know of its images."""
+    finder, outliner = trained.final, _outliner_for(data, augmentation, run)
+    if outliner and trained.usual_threshold:
+        trained = trained._replace(usual_threshold=trained.usual_threshold * _USUAL_QUALITY)
+    threshold = choose_threshold(trained, outliner, data, run)
     return Detector(
-        settings.recipe,
-        color,
-        names,
+        run.settings.recipe,
+        data.pyramids.color,
+        data.class_names if finder.class_count == len(data.class_names) else ("+".join(data.class_names),),
         data.sizes,
         threshold,
         finder,
         tuple(run.notes),
-        mean_object,
+        find_mean_object(data.pyramids, data.object_windows, data.aspect),
         data.look.channels,
         data.look.channel_count,
         data.pixel_sizes,
         not data.pictures.blank_has_objects,
+        outliner,
     )

@@ -5,6 +5,7 @@ A window's result does not depend on its neighbours or on a thread count, which 
 
 import numpy as np
 
+from covcascade.records import record, require, require_array
 from covcascade.simd.compile import kernel
 from covcascade.simd.memory import load, scratch, store
 from covcascade.simd.vector import WIDTH, splat
@@ -14,6 +15,29 @@ ROWS = 16
 _OUTPUTS = WIDTH // 2
 """Outputs that are summed at once, for two vectors of windows. More would not stay in the registers."""
 _DEPTH = 256
+Weights = tuple[np.ndarray, np.ndarray]
+"""A layer's float32 matrix and bias."""
+
+
+@record("layer")
+class Layer:
+    """Those weights as they are stored."""
+
+    weights: np.ndarray
+    bias: np.ndarray
+
+    def __post_init__(self) -> None:
+        require_array(self.weights, np.float16, (len(self.weights), len(self.bias)), "layer weights")
+        require_array(self.bias, np.float32, (len(self.bias),), "layer bias")
+        require(self.weights.size and len(self.bias) % ROWS == 0, "bad layer width")
+
+    @classmethod
+    def of(cls, weights: Weights) -> "Layer":
+        return cls(weights[0].astype(np.float16), weights[1].copy())
+
+    @property
+    def arrays(self) -> Weights:
+        return self.weights.astype(np.float32), self.bias
 
 
 @kernel

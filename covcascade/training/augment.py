@@ -9,7 +9,7 @@ from covcascade.imaging.pyramid import Pyramids
 from covcascade.training.training_set import TrainingSet
 
 _LEAN, _WOBBLE = 0.08, 0.15
-_RECOLOURED = 0.15
+_RECOLOURED, _FAINTEST = 0.15, 1.8
 
 
 def jittered(
@@ -34,6 +34,8 @@ class Augmentation:
     crops: bool
     mirrors: bool = True
     """Whether an object's mirror image is one of its kind."""
+    fading: float = 0.0
+    """The part of the windows that lose much of their contrast, for labels too few to show faint objects."""
 
     def posed(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         count, result = len(windows), windows.copy()
@@ -66,6 +68,8 @@ class Augmentation:
         count, result = len(windows), windows.copy()
         # A crop is stretched to its own levels, and has more contrast than it had in its scene.
         gain = np.exp(rng.normal(-0.5 if self.crops else -0.05, 0.4 if self.crops else 0.25, count))
+        if self.fading:
+            gain *= np.exp((rng.random(count) < self.fading) * rng.uniform(-_FAINTEST, 0, count))
         result["gain"] = gain * (rng.choice([-1, 1], count) if self.invert else 1)
         result["lift"] = rng.normal(0, 0.08, count)
         coloured = rng.random(count) > 0.08  # So that a colour model copes with grey images.
@@ -77,6 +81,10 @@ class Augmentation:
 
 
 def draw_objects(data: TrainingSet, rng: np.random.Generator, count: int) -> np.ndarray:
-    """Indices of objects, with rare classes drawn more often than their share."""
-    shares = np.bincount(data.objects.classes)[data.objects.classes] ** -0.5
+    return draw_classes(data.objects.classes, rng, count)
+
+
+def draw_classes(classes: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
+    """Indices into `classes`, with rare ones drawn more often than their share."""
+    shares = np.bincount(classes)[classes] ** -0.5
     return rng.choice(len(shares), count, p=shares / shares.sum())

@@ -1,11 +1,12 @@
 """From a labelled set to a training set: clean labels, decoded pictures, and a part held back."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from covcascade.detections import Detections
-from covcascade.geometry.boxes import box_centres
+from covcascade.geometry.boxes import box_centres, box_sizes
 from covcascade.records import require
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.training.channel_choice import choose_look
@@ -16,14 +17,23 @@ from covcascade.training.shape import size_range, slips, window_aspect
 from covcascade.training.symmetries import has_up
 from covcascade.training.training_set import TrainingSet
 
+_UNLABELLED_AREA = 6000
+"""How much of the unlabelled images is used, in areas of an object."""
 _HELD_PART, _MOST_HELD, _LEAST_TO_HOLD = 0.1, 250, 8
 
 
-def prepare(labelled: LabelledSet, run: Run) -> TrainingSet:
+def prepare(labelled: LabelledSet, run: Run, unlabelled: Sequence[Scene] = ()) -> TrainingSet:
     settings, spec = run.settings, run.settings.feature_spec
-    scenes, counts = _cleaned(_shuffled(labelled.scenes, settings.seed), labelled.source)
+    scenes = [_with_boxes_on_outlines(scene) for scene in _shuffled(labelled.scenes, settings.seed)]
+    scenes, counts = _cleaned(scenes, labelled.source)
     sizes = size_range(np.concatenate([scene.boxes for scene in scenes]), labelled.min_size, labelled.crops)
-    look = choose_look(scenes, spec.color if spec else settings.color, settings.channels or (), run)
+    old, labelled_count = settings.from_model, len(scenes)
+    color, channels = (
+        (old.color, settings.channels or old.channels) if old else (settings.color, settings.channels)
+    )
+    look = choose_look(scenes, spec.color if spec else color, channels or (), run)
+    room = _UNLABELLED_AREA * sizes[0] * sizes[1] / look.typical_pixels
+    scenes += _shuffled(tuple(unlabelled), settings.seed)[: max(round(room), 2)]
     pictures = load_pictures(scenes, look, sizes[0], run)
     loaded = scenes[: pictures.scene_count]
 
@@ -64,7 +74,13 @@ def prepare(labelled: LabelledSet, run: Run) -> TrainingSet:
             *["To bound memory, all the objects are used, and a sample of the background"] * is_sampled,
         ),
     )
-    data = replace(data, held_from=_hold_back(data))
+    data = replace(
+        data,
+        held_from=_hold_back(data),
+        complete=np.concatenate([scene.complete for scene in loaded]),
+        complete_scenes=np.repeat(np.arange(len(loaded)), [len(scene.complete) for scene in loaded]),
+        unlabelled_scenes=max(len(loaded) - labelled_count, 0),
+    )
     upright = has_up(data, run.rng(1))
     return replace(data, upright=upright, aspect=spec.aspect if spec else data.aspect if upright else 1.0)
 
@@ -78,6 +94,17 @@ def _shuffled(scenes: tuple[Scene, ...], seed: int) -> list[Scene]:
     for number in order:
         files.setdefault(scenes[number].path or number, []).append(number)
     return [scenes[number] for frames in files.values() for number in sorted(frames)]
+
+
+def _with_boxes_on_outlines(scene: Scene) -> Scene:
+    """A model that learns outlines gives the boxes around those, so a box that is far off is corrected."""
+    if scene.objects.outlines is None:
+        return scene
+    fitting = scene.objects.outlines.boxes
+    far_off = np.abs(fitting - scene.boxes).max(axis=1) > 1.5 + box_sizes(fitting) / 5
+    return replace(
+        scene, objects=replace(scene.objects, boxes=np.where(far_off[:, None], fitting, scene.boxes))
+    )
 
 
 def _cleaned(scenes: list[Scene], source: str) -> tuple[list[Scene], dict[str, int]]:

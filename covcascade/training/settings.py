@@ -7,7 +7,9 @@ from typing import Any
 
 from covcascade.descriptors.catalogue import make_descriptor
 from covcascade.descriptors.extractor import FeatureSpec
+from covcascade.detection.detector import Detector
 from covcascade.detection.model_file import serialise
+from covcascade.detection.sizes import SMALLEST_SIZE
 from covcascade.imaging.channels import parse_channels
 from covcascade.imaging.pyramid import COLORS
 from covcascade.imaging.views import GEOMETRIES
@@ -54,6 +56,11 @@ class Settings:
     rule: StageRule | None = None
     steps: int | None = None
     """Of the `auto` network's learning."""
+    from_model: Detector | None = None
+    labelled: str | None = None
+    """`all` or `some` of the objects in the labelled images."""
+    size: float | None = None
+    """In pixels, of the objects whose labels are points."""
     channels: tuple[int, ...] | None = None
     feature_spec: FeatureSpec | None = None
     """Another model's window, colour, descriptors and standardisation, to keep as they are."""
@@ -70,6 +77,15 @@ class Settings:
         usual = "rm" if self.recipe == "svm" else "covariance"
         make_descriptor(self.descriptor or usual, self.color or "gray", self.features, self.order)
         require(self.steps is None or self.steps >= 10, "the network takes at least 10 steps")
+        require(self.labelled in (None, "all", "some"), f"labelled is all or some, not {self.labelled!r}")
+        require(self.size is None or SMALLEST_SIZE <= self.size < math.inf, "the size is 4 px or more")
+        needs_auto = self.from_model or self.labelled == "some"
+        require(self.recipe == "auto" or not needs_auto, "--from and --labelled some need the auto recipe")
+        if self.from_model:
+            require(self.from_model.recipe == "auto", "--from takes a model of the auto recipe")
+            chosen = self.geometry or self.descriptor or self.features or self.order or self.feature_spec
+            fits = not chosen and self.color in (None, self.from_model.color)
+            require(fits, "--from keeps the model's color, geometry and descriptors")
         require(self.seed >= 0, "the seed is 0 or more")
         require(self.time is None or 0 < self.time < math.inf, "the time is a number of seconds above 0")
         require(self.stages is None or self.stages >= 1, "a cascade has at least one stage")
@@ -85,8 +101,8 @@ class Settings:
     def as_options(self) -> tuple[str, ...]:
         """`name=value` for each option that is set, so that adding an option spoils no checkpoint."""
         given = vars(self) | (vars(self.rule) if self.rule else {}) | {"rule": None}
-        if self.feature_spec:
-            given["feature_spec"] = zlib.crc32(b"".join(serialise(self.feature_spec)))
+        for name in filter(given.get, ("feature_spec", "from_model")):
+            given[name] = zlib.crc32(b"".join(serialise(given[name])))
         return tuple(
             sorted(
                 f"{name}={value!r}"

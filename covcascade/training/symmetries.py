@@ -1,5 +1,7 @@
 """Which changes leave objects alike: can they be told from themselves turned, mirrored or recoloured?"""
 
+from itertools import product
+
 import numpy as np
 
 from covcascade.descriptors.cell_maps import window_codes
@@ -8,19 +10,22 @@ from covcascade.training.training_set import TrainingSet
 
 _SURE = 0.9
 _FOLDS = 5
+_FEWEST_FOR_AXIS, _SLENDER = 100, 2.2
 _FEWEST_FOR_UP, _FEWEST_FOR_MIRROR, _CLOSER = 8, 4, 0.9
 _MOST_OBJECTS, _FEWEST_FOR_HUE = 600, 20
 
 
 def has_up(data: TrainingSet, rng: np.random.Generator) -> bool:
     """Whether the objects, or those of some class, can be told from themselves turned."""
-    windows, classes = data.object_windows, data.objects.classes
+    windows, classes = data.whole().object_windows, data.all_objects.classes
     if len(windows) < _FEWEST_FOR_UP and data.aspect != 1:
         return True
     kinds = [windows[classes == each] for each in np.unique(classes)]
-    groups = [windows, *(own for own in kinds if _FEWEST_FOR_UP <= len(own) < len(windows))]
-    samples = [_some(each, rng) for each in groups if len(each) > 1]
-    return any(_shows(data, 8, own, "angle", turn) for own in samples for turn in (np.pi / 2, np.pi))
+    by_class = [own for own in kinds if _FEWEST_FOR_UP <= len(own) < len(windows)]
+    # A few rods or cars often lie side by side, so only many show that they always lie one way.
+    lie_alike = len(windows) >= _FEWEST_FOR_AXIS or not 1 / _SLENDER < data.aspect < _SLENDER
+    tests = [(windows, np.pi), *[(windows, np.pi / 2)] * lie_alike, *product(by_class, (np.pi / 2, np.pi))]
+    return any(_shows(data, 8, _some(own, rng), "angle", turn) for own, turn in tests if len(own) > 1)
 
 
 def mirror_is_another(data: TrainingSet, background: np.ndarray, rng: np.random.Generator) -> bool:

@@ -1,7 +1,7 @@
 """A labelled set made ready for training: pictures in memory, clean labels, and a part held back."""
 
 import zlib
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -57,6 +57,35 @@ class TrainingSet:
     notes: tuple[str, ...]
     pixel_sizes: tuple[float, float] | None = None
     """The finest and coarsest pixel in µm, if the images are calibrated."""
+    complete: np.ndarray = field(default_factory=lambda: np.zeros((0, 4)))
+    """Regions that are marked as wholly labelled."""
+    complete_scenes: np.ndarray = field(default_factory=lambda: np.zeros(0, int))
+    unlabelled_scenes: int = 0
+    """So many of the last scenes came with no labels."""
+    inferred_count: int = 0
+    """So many of the last objects were labelled by a model."""
+    is_scattered: bool = False
+    """Whether the labelled images hold objects that have no label."""
+
+    @property
+    def labelled_count(self) -> int:
+        return len(self.all_objects) - self.inferred_count
+
+    def is_unlabelled(self, piece: int) -> bool:
+        return bool(self.pictures.scenes[piece] >= len(self.held_from) - self.unlabelled_scenes)
+
+    def extended(
+        self, objects: Detections, pieces: np.ndarray, ignored: np.ndarray, ignored_pieces: np.ndarray
+    ) -> "TrainingSet":
+        """With objects that a model has labelled, and more ignored regions."""
+        return replace(
+            self,
+            all_objects=Detections.concatenate([self.all_objects, objects]),
+            object_pieces=np.r_[self.object_pieces, pieces],
+            ignored=np.vstack([self.ignored, ignored]),
+            ignored_scenes=np.r_[self.ignored_scenes, self.pictures.scenes[ignored_pieces]],
+            inferred_count=self.inferred_count + len(objects),
+        )
 
     @property
     def pyramids(self) -> Pyramids:

@@ -4,10 +4,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from covcascade.detection.detector import find_in_frame
 from covcascade.detection.finder import Finder
+from covcascade.detection.finding import find_objects
 from covcascade.detection.grid import ScanRegion
 from covcascade.geometry.matching import FALSE_ALARM, average_precision, match
+from covcascade.outlining.outliner import Outliner
 from covcascade.training.repeats import repeated_objects
 from covcascade.training.run import Run
 from covcascade.training.training_set import TrainingSet
@@ -28,6 +29,8 @@ class Trained(NamedTuple):
     """Where the final one has gone on to learn from the held-back data, the finder from before that."""
     usual_threshold: float | None = None
     """What suits such a finder as a rule, to lean on where few objects are held back."""
+    stands_alone: bool = True
+    """False if it has learnt only the new labels, and needs the model that it went on from beside it."""
 
 
 class _Tested(NamedTuple):
@@ -47,11 +50,11 @@ class _Tested(NamedTuple):
         return average_precision(self.scores[own], self.found[own] == kind, int((self.objects == kind).sum()))
 
 
-def choose_threshold(trained: Trained, data: TrainingSet, run: Run) -> float:
+def choose_threshold(trained: Trained, outliner: Outliner | None, data: TrainingSet, run: Run) -> float:
     finder, usual = trained.validated or trained.final, trained.usual_threshold
     held = [piece for piece in data.pictures.areas if data.held_from[data.pictures.scenes[piece]] < np.inf]
     repeated, results = repeated_objects(data), []
-    for result in run.map(lambda piece: _test(finder, data, piece, repeated), held):
+    for result in run.map(lambda piece: _test(finder, outliner, data, piece, repeated), held):
         results.append(result)
         run.report("threshold", len(results) / len(held))
         if run.spent > 0.97 and any(len(each.objects) for each in results):
@@ -59,9 +62,12 @@ def choose_threshold(trained: Trained, data: TrainingSet, run: Run) -> float:
     if repeated.any():
         run.notes.append(f"Held-back objects that repeat others, and so prove nothing: {repeated.sum()}")
     if not any(len(each.objects) for each in results):
-        run.notes.append(
-            "Too few different objects to hold any back, so the accuracy is unmeasured: label more"
+        reason = (
+            "Not every object is labelled"
+            if data.is_scattered
+            else "Too few different objects to hold any back"
         )
+        run.notes.append(f"{reason}, so the accuracy is unmeasured: `covcascade evaluate` measures it")
         return round(usual or 0.5, 3)
     tested = _Tested(*map(np.concatenate, zip(*results, strict=True)))
     hits, count = tested.found >= 0, len(tested.objects)
@@ -94,11 +100,13 @@ def _verdict(tested: _Tested, class_names: tuple[str, ...], labelled: np.ndarray
     return [*[f"AP50 by class: {by_class}"] * bool(measured), f"Verdict: {verdict}"]
 
 
-def _test(finder: Finder, data: TrainingSet, piece: int, repeated: np.ndarray) -> _Tested:
+def _test(
+    finder: Finder, outliner: Outliner | None, data: TrainingSet, piece: int, repeated: np.ndarray
+) -> _Tested:
     scene, (left, top, right, bottom) = data.pictures.scenes[piece], data.pictures.areas[piece]
     start = float(np.clip(data.held_from[scene] - data.sizes[0], left, right))
-    found = find_in_frame(
-        finder, data.pyramids, ScanRegion(piece, (start, top, right, bottom), data.sizes), 1
+    found = find_objects(
+        finder, outliner, data.pyramids, ScanRegion(piece, (start, top, right, bottom), data.sizes)
     )
     rows = np.flatnonzero(data.object_scenes == scene)
     truth, ignored = data.all_objects[rows], data.ignored[data.ignored_scenes == scene]

@@ -1,11 +1,15 @@
 """Labelled sets that a program draws."""
 
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 from scipy.ndimage import gaussian_filter
+from skimage.draw import polygon2mask
 
 import covcascade
+from covcascade.detections import Detections
+from covcascade.geometry.outlines import Outlines
 from covcascade.scenes import LabelledSet, Scene
 
 
@@ -45,3 +49,21 @@ def discs(seed=0, count=12, shape=(200, 200), level=100.0, contrast=300.0, noise
     for (cx, cy), radius in zip(centres, radii, strict=True):
         image += contrast * (radius + 0.5 - np.hypot(x - cx, y - cy)).clip(0, 1)
     return image + rng.normal(0, noise, shape), np.hstack([centres - radii, centres + radii])
+
+
+def rods(count, seed):
+    """Scenes of twelve rods at all angles, with outlines."""
+    rng, scenes, turns = np.random.default_rng(seed), [], np.linspace(-np.pi / 2, np.pi / 2, 9)
+    for number in range(count):
+        image, outlines = rng.normal(0.2, 0.04, (170, 220)), []
+        for row, column in np.ndindex(3, 4):
+            end = rng.uniform(10, 16) + rng.uniform(4, 6) * np.exp(1j * turns)
+            points = np.r_[end, -end] * np.exp(1j * rng.uniform(0, 7)) + complex(
+                35 + 50 * column, 35 + 50 * row
+            )
+            outlines.append(np.c_[points.real, points.imag] + rng.uniform(-5, 5, 2))
+            image += 0.5 * polygon2mask(image.shape, outlines[-1][:, ::-1] - 0.5)
+        shapes = Outlines.of(outlines)
+        objects = replace(Detections.of_boxes(shapes.boxes), outlines=shapes)
+        scenes.append(Scene(str(number), gaussian_filter(image, 0.7).copy, objects=objects))
+    return LabelledSet(tuple(scenes))

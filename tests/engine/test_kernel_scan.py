@@ -17,7 +17,7 @@ from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.views import View
 from covcascade.imaging.windows import boxes_of, make_windows, windows_on
-from covcascade.recipes.auto.backprop import Backprop
+from covcascade.recipes.auto.backprop import Backprop, random_weights
 from covcascade.recipes.auto.dense_scan import TILE, DenseScan
 from covcascade.recipes.auto.layers import Architecture
 from covcascade.recipes.auto.patches import patch_group, tiling
@@ -26,6 +26,8 @@ from covcascade.recipes.auto.train_trees import fit_trees
 from covcascade.recipes.auto.trees import REJECTED, SCORE_STEPS, Trees
 from covcascade.recipes.paper.mean_shift import mean_shift
 from covcascade.simd.linear import add_dot, affine
+from covcascade.training.run import Run
+from covcascade.training.settings import Settings
 
 
 def random_trees(rng, value_count, count=12):
@@ -146,7 +148,7 @@ def test_fitted_trees_find_a_rule_of_two_values():
     codes = rng.integers(0, BINS, (30, 1600), np.uint8)
     signs = np.where((codes[3] >= 20) & (codes[17] < 45), 1, -1).astype(np.float32)
     scores = np.zeros(1600, np.int16)
-    for tree in fit_trees(codes, signs, scores, 3, rng):
+    for tree in fit_trees(codes, signs, scores, 3, rng, Run(Settings())):
         tree.score(codes, scores)
     assert scores[signs > 0].min() > scores[signs < 0].max()
 
@@ -171,9 +173,8 @@ def test_the_perceptrons_gradients_match_finite_differences():
     architecture = Architecture(
         [patch_group(view, descriptor, tiling(view, 1, 1)) for descriptor in descriptors], [16], (32, 16)
     )
-    backprop = Backprop(architecture, 16, rng)
+    backprop = Backprop(architecture, 16, random_weights(architecture, rng))
     inputs, pull = (rng.standard_normal((rows, 16), np.float32) for rows in (architecture.rows, 16))
-    layers = backprop.layers
 
     def loss(arrays):
         codes = np.maximum(arrays[0].T @ inputs[:24].reshape(4, 6, 16) + arrays[1][:, None], 0)
@@ -181,13 +182,13 @@ def test_the_perceptrons_gradients_match_finite_differences():
         values = np.maximum(arrays[2].T @ values + arrays[3][:, None], 0)
         return ((arrays[4].T @ values + arrays[5][:, None]) * pull).sum()
 
-    arrays = [array.astype(float) for layer in layers for array in layer.arrays]
+    arrays = [array.astype(float) for layer in backprop.weights for array in layer]
     assert (backprop.forward(inputs) * pull).sum() == pytest.approx(loss(arrays), abs=1e-4)
     backprop.learn(pull, 0, 0)
-    for k, parameter in enumerate(each for layer in layers for each in (layer.weights, layer.bias)):
+    for k, gradient in enumerate(each for layer in backprop.gradients for each in layer):
         step = rng.normal(0, 1e-7, arrays[k].shape)
         change = loss([*arrays[:k], arrays[k] + step, *arrays[k + 1 :]]) - loss(arrays)
-        assert (parameter.gradient * step).sum() == pytest.approx(change, rel=1e-3)
+        assert (gradient * step).sum() == pytest.approx(change, rel=1e-3)
 
 
 @given(st.integers(0, 999), st.floats(0.3, 0.7))

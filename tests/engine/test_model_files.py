@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 
 import covcascade
 from covcascade import InputError
-from covcascade.detection.model_file import ARRAYS, DOCUMENT, FORMAT_VERSION, serialise
+from covcascade.detection.model_file import ARRAYS, DOCUMENT, FORMAT_VERSION, read_record, serialise
 from covcascade.synthetic import micrograph, micrographs
+from covcascade.training.run import Checkpoint
 
 STORED = sorted((Path(__file__).parent / "models").glob("*.model"))
 IMAGE, _ = micrograph(np.random.default_rng(3), (64, 80), 2, (20, 30))
@@ -133,3 +134,18 @@ def test_any_edit_of_an_array_is_refused_or_harmless(path, scratch, place, value
     start = starts[place % len(starts)] + 4 * (place % 4)
     write_parts(scratch, document, arrays[:start] + np.int32(value).tobytes() + arrays[start + 4 :])
     assert refused_or_sound(scratch)
+
+
+@pytest.mark.parametrize(
+    ("recipe", "options"), [("paper", {"stages": 3, "candidates": 4, "max_learners": 3}), ("svm", {})]
+)
+def test_a_checkpoint_of_format_1_is_resumed(recipe, options, tmp_path):
+    checkpoint, lines = tmp_path / "checkpoint", []
+    checkpoint.write_bytes((STORED[0].parent / f"format-1-{recipe}.checkpoint").read_bytes())
+    stored = read_record(Checkpoint, checkpoint).steps
+    labelled = micrographs(4, seed=1, shape=(160, 200))
+    finder = covcascade.train(
+        labelled, recipe=recipe, checkpoint=checkpoint, progress=lines.append, **options
+    ).finder
+    assert f"Resuming after stage {len(stored)}" in lines[1]
+    assert recipe == "svm" or serialise(finder.stages[0]) == serialise(stored[0])

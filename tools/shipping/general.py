@@ -8,11 +8,12 @@ from threadpoolctl import threadpool_limits
 
 import covcascade
 from covcascade.imaging.pyramid import Pyramids
+from covcascade.recipes.auto.plan import Plan
+from covcascade.recipes.auto.train import fit_networks, train_auto
 from covcascade.recipes.train import detector_from
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.training.augment import Augmentation
 from covcascade.training.run import Run
-from covcascade.training.settings import Settings
 from shipping import shapes
 
 SETS = (
@@ -20,7 +21,9 @@ SETS = (
     *("pears", "aquarium", "traffic", "workers", "pedestrians"),
 )
 """Only sets whose terms allow it."""
-_MOST_IMAGES, _DRAWN_SCENES, _STEPS = 200, 600, 36_000
+_THRESHOLD = 0.6
+"""Lenient, since it proposes objects of kinds that it has not seen."""
+_MOST_IMAGES, _DRAWN_SCENES, _STEPS, _LATER_STEPS = 200, 600, 36_000, 24_000
 
 
 @dataclass(frozen=True)
@@ -46,11 +49,32 @@ def mixed(data: Path, sets: tuple[str, ...], drawn: list[Scene]) -> LabelledSet:
 
 def build(data: Path, run: Run, name: str = "object") -> covcascade.Detector:
     prepared = covcascade.prepare(mixed(data, SETS, shapes.scenes(_DRAWN_SCENES, 0)), color="lab")
-    prepared = replace(prepared, aspect=1.0, upright=False, sizes=(9.0, 400.0))
-    run.settings = Settings(steps=_STEPS)
+    prepared = replace(
+        prepared,
+        aspect=1.0,
+        upright=False,
+        all_objects=replace(prepared.all_objects, outlines=None),
+        sizes=(9.0, 400.0),
+    )
+    plan, augmentation = Plan(None, 1.0, _STEPS, 1.5e-3, 0.2), EitherWayUp(True, True, True, False)
+    # The second round starts with the hard background that the first one's network points out.
     with threadpool_limits(1):
-        detector = detector_from(prepared, EitherWayUp(True, True, True, False), run)
+        trained = train_auto(prepared, augmentation, run, plan)
+        first = trained.final
+        plan = Plan(first.network, 1.0, _LATER_STEPS, 1.2e-3, 0.1, tuple(range(first.class_count)))
+        network = fit_networks(prepared, augmentation, first.dense, plan, run).final
+        detector = detector_from(
+            trained._replace(final=replace(first, network=network)), prepared, augmentation, run
+        )
     network = detector.finder.network
     network = replace(network, outputs=(*network.outputs[:-1], ("classes", 1)))
-    finder = replace(detector.finder, network=network, nested=())
-    return replace(detector, class_names=(name,), finder=finder, channel_count=0, skips_blanks=True)
+    finder = replace(detector.finder, network=network, nested=(), stages=())
+    return replace(
+        detector,
+        class_names=(name,),
+        finder=finder,
+        channel_count=0,
+        skips_blanks=True,
+        notes=(),
+        threshold=_THRESHOLD,
+    )

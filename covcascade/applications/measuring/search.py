@@ -14,7 +14,7 @@ from covcascade.geometry.frame import pixels_without_data
 from covcascade.geometry.raster import paint
 from covcascade.io import images
 from covcascade.io.calibration import Calibration, stated_calibration
-from covcascade.io.files import LABEL_SUFFIXES, VIDEO_SUFFIXES, suffix_of
+from covcascade.io.files import VIDEO_SUFFIXES, suffix_of
 
 PIXELS = "px"
 """The unit where no other is known."""
@@ -39,8 +39,7 @@ class MeasuringSearch(Search):
     """Whether an overlay of small objects may be larger than its image, to make room for their numbers."""
 
     def for_file(self, path: Path | None) -> Self:
-        is_picture = path is not None and suffix_of(path) not in LABEL_SUFFIXES
-        calibration = self.calibration or (images.calibration(path) if path and is_picture else None)
+        calibration = self.calibration or (images.calibration(path) if path else None)
         return replace(
             self,
             calibration=calibration,

@@ -7,10 +7,8 @@ import numpy as np
 
 from covcascade.descriptors.extractor import PatchGroup
 from covcascade.simd import WIDTH, kernel, padded, splat, store
-from covcascade.simd.linear import ROWS, affine, standardise
+from covcascade.simd.linear import ROWS, Weights, affine, standardise
 
-Weights = tuple[np.ndarray, np.ndarray]
-"""A layer's float32 matrix and bias."""
 _NO_FLOOR = -1e4
 
 

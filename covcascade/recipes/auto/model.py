@@ -15,7 +15,7 @@ from covcascade.imaging.windows import join_windows
 from covcascade.parallel import ordered_map, spans, thread_count
 from covcascade.recipes.auto.dense_scan import DenseScan, bundles
 from covcascade.recipes.auto.network import Network
-from covcascade.recipes.auto.pooling import blend_looks, detections_of, pooled
+from covcascade.recipes.auto.pooling import blend_looks, detections_of, faded, pooled
 from covcascade.records import record, require
 from covcascade.simd import padded
 
@@ -47,7 +47,7 @@ class AutoCascade(Finder):
         )
 
     @cached_property
-    def _nesting(self) -> np.ndarray | None:
+    def nesting(self) -> np.ndarray | None:
         if not self.nested:
             return None
         table = np.zeros((self.class_count,) * 2, bool)
@@ -84,15 +84,22 @@ class AutoCascade(Finder):
         return passed
 
     def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
+        return faded(self.candidates(pyramids, region, jobs), self.nesting)
+
+    def proposals(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> np.ndarray:
+        """The windows that pass the dense scan."""
         tiles = self.dense.tiles(self.layers(region, pyramids.shapes))
         parts = [tiles[part] for part in bundles(tiles, _BUNDLE // min(thread_count(jobs), 4))]
-        windows = join_windows(list(ordered_map(partial(self.dense.scan, pyramids), parts, jobs)))
-        found = pooled(self._predict(pyramids, windows, self.stages, jobs), self.aspect, self._nesting)
+        return join_windows(list(ordered_map(partial(self.dense.scan, pyramids), parts, jobs)))
+
+    def candidates(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
+        windows = self.proposals(pyramids, region, jobs)
+        found = pooled(self._predict(pyramids, windows, self.stages, jobs), self.aspect, self.nesting)
         promising = np.flatnonzero(found["score"] > _WORTH_A_LOOK)
         again = found[promising]
         again["mirror"], again["stretch"] = -1 if self.mirrors else 1, 0
         blend_looks(self._predict(pyramids, again, (), jobs), promising, found)
-        return detections_of(pooled(found, self.aspect, self._nesting), self.aspect, self._nesting)
+        return detections_of(pooled(found, self.aspect, self.nesting), self.aspect)
 
     def _predict(
         self, pyramids: Pyramids, windows: np.ndarray, stages: tuple[Stage, ...], jobs: int | None

@@ -1,6 +1,7 @@
 """The last stage: a small network on a window's descriptors, which scores, moves and names it."""
 
 import math
+from collections.abc import Sequence
 from functools import cached_property
 from itertools import accumulate
 
@@ -9,10 +10,10 @@ import numpy as np
 from covcascade.descriptors.extractor import FeatureExtractor, PatchGroup
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import copy_windows
-from covcascade.recipes.auto.layers import Architecture, Weights
+from covcascade.recipes.auto.layers import Architecture
 from covcascade.records import record, require, require_array
-from covcascade.simd import inline, kernel, workspace
-from covcascade.simd.linear import ROWS
+from covcascade.simd import inline, kernel, padded, workspace
+from covcascade.simd.linear import ROWS, Layer, Weights
 
 Outputs = tuple[tuple[str, int], ...]
 """The name of each output, and its number of rows."""
@@ -31,25 +32,14 @@ def by_name(outputs: Outputs, rows: np.ndarray) -> dict[str, np.ndarray]:
     return {name: rows[start : start + count] for (name, count), start in zip(outputs, starts, strict=False)}
 
 
-@record("layer")
-class NetworkLayer:
-    weights: np.ndarray
-    bias: np.ndarray
-
-    def __post_init__(self) -> None:
-        require_array(self.weights, np.float16, (len(self.weights), len(self.bias)), "layer weights")
-        require_array(self.bias, np.float32, (len(self.bias),), "layer bias")
-        require(self.weights.size and len(self.bias) % ROWS == 0, "bad layer width")
-
-
 @record("network")
 class Network:
     groups: tuple[PatchGroup, ...]
     centre: np.ndarray
     scale: np.ndarray
     """Descriptors enter as (vector - centre) * scale."""
-    encoders: tuple[NetworkLayer, ...]
-    layers: tuple[NetworkLayer, ...]
+    encoders: tuple[Layer, ...]
+    layers: tuple[Layer, ...]
     outputs: Outputs
 
     def __post_init__(self) -> None:
@@ -76,9 +66,7 @@ class Network:
     @cached_property
     def _ready(self) -> tuple[FeatureExtractor, tuple[Weights, ...]]:
         layers = self.encoders + self.layers
-        return FeatureExtractor(self.groups), tuple(
-            (layer.weights.astype(np.float32), layer.bias) for layer in layers
-        )
+        return FeatureExtractor(self.groups), tuple(layer.arrays for layer in layers)
 
     def predict(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         """The windows, moved onto the objects that they see, with their log odds and classes."""
@@ -89,6 +77,29 @@ class Network:
                 named = by_name(self.outputs, outputs)
                 _apply(named["score"], named["box"], named["classes"], predicted[part])
         return predicted
+
+    def hidden_values(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        """(windows, units) of the full layers before the last."""
+        (extractor, weights), architecture = self._ready, self._architecture
+        rows = slice(architecture.steps[architecture.encoder_count, 3], architecture.outputs.start)
+        hidden = np.empty((len(windows), rows.stop - rows.start), np.float32)
+        with workspace() as room:
+            for part, values in extractor.chunks(pyramids, windows, room, architecture.rows):
+                architecture.propagate(weights, (self.centre, self.scale), values)
+                hidden[part] = values[rows, : len(hidden[part])].T
+        return hidden
+
+
+def last_layer_for(network: Network, outputs: Outputs, classes: Sequence[int]) -> Weights:
+    """Its last layer laid out for other outputs, with those `classes` and zeros for all that is new."""
+    old, width = network.layers[-1].arrays, padded(sum(count for _, count in outputs), ROWS)
+    new = np.zeros((len(old[0]), width), np.float32), np.zeros(width, np.float32)
+    for target, source in zip(new, old, strict=True):
+        rows, kept = by_name(outputs, target.T), by_name(network.outputs, source.T)
+        kept["classes"] = kept["classes"][list(classes)]
+        for name in rows.keys() & kept.keys():
+            rows[name][: len(kept[name])] = kept[name]
+    return new
 
 
 @inline

@@ -18,7 +18,7 @@ from covcascade.training.views import CROP_EXTENT, view_for
 
 _EXTENT, _CONTEXT_EXTENT = 1.4, 3.0
 """In sizes of the object."""
-_FEWEST_CELLS, _MOST_CELLS, _OTHER_CELLS, _CONTEXT_CELLS = 8, 12, 6, 4
+_FEWEST_CELLS, MOST_CELLS, _OTHER_CELLS, _CONTEXT_CELLS = 8, 12, 6, 4
 """Along a view's side."""
 _SAMPLES_A_PIXEL = 1.4
 
@@ -55,10 +55,10 @@ def _view(data: TrainingSet, geometry: str, cells: int, extent: float) -> View:
     return view_for(geometry, data.aspect, cells, CROP_EXTENT if data.crops else extent, spectral=True)
 
 
-def _straight_cells(data: TrainingSet) -> int:
+def straight_cells(data: TrainingSet) -> int:
     """Small objects have too few pixels to repay a fine view."""
     pixels = data.typical_size * _EXTENT
-    return min(max(2 * round(pixels * _SAMPLES_A_PIXEL / CELL / 2), _FEWEST_CELLS), _MOST_CELLS)
+    return min(max(2 * round(pixels * _SAMPLES_A_PIXEL / CELL / 2), _FEWEST_CELLS), MOST_CELLS)
 
 
 def _main_descriptor(color: str, settings: Settings, usual_features: str) -> Descriptor:
@@ -83,7 +83,7 @@ def network_patches(data: TrainingSet, settings: Settings) -> tuple[PatchGroup, 
     """The main descriptor of 2×2 cells and some larger patches, then the features' means in each cell."""
     color = data.pyramids.color
     views = [
-        _view(data, geometry, _straight_cells(data) if geometry == "straight" else _OTHER_CELLS, _EXTENT)
+        _view(data, geometry, straight_cells(data) if geometry == "straight" else _OTHER_CELLS, _EXTENT)
         for geometry in _geometries(settings)
     ]
     larger = [tiling(view, view.columns, 1) if view.wraps else tiling(view, 4, 4, (3, 3)) for view in views]

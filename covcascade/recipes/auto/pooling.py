@@ -33,9 +33,12 @@ def pooled(windows: np.ndarray, aspect: float, nested: np.ndarray | None = None)
     return groups[: _pool(windows, leaders, np.ones(len(windows)), groups)]
 
 
-def detections_of(windows: np.ndarray, aspect: float, nested: np.ndarray | None) -> Detections:
+def detections_of(windows: np.ndarray, aspect: float) -> Detections:
     scores = logistic(windows["score"].astype(float) / _TEMPER)
-    found = Detections(boxes_of(windows, aspect), scores, windows["label"].astype(np.intp))
+    return Detections(boxes_of(windows, aspect), scores, windows["label"].astype(np.intp))
+
+
+def faded(found: Detections, nested: np.ndarray | None) -> Detections:
     return soft_suppress(found, _APART, _SAME, nested)
 
 

@@ -7,7 +7,11 @@ import numpy as np
 
 from covcascade.geometry.boxes import box_centres, box_sizes, log_aspects
 from covcascade.imaging.windows import boxes_of, join_windows
+from covcascade.parallel import spans
+from covcascade.recipes.auto.network import Network
+from covcascade.recipes.auto.pooling import logistic
 from covcascade.training.augment import Augmentation, draw_objects, jittered
+from covcascade.training.run import Run
 from covcascade.training.training_set import BACKGROUND_IOU, TrainingSet
 
 _OBJECT_SHARE = 0.4
@@ -44,6 +48,24 @@ class Sampler:
         self._candidates = join_windows([candidates[self._usable(candidates)], self._data.object_windows])
         self._data = data
         self._hardness = np.where(self._usable(self._candidates), _UNTRIED, 0)
+
+    def mine_with(self, network: Network, most: int, rng: np.random.Generator, run: Run) -> None:
+        """Keep at most so many candidates, each as hard as a trained network finds it.
+
+        A short run draws each too seldom to learn that from its own errors.
+        """
+        kept = np.sort(rng.permutation(len(self._candidates))[:most])
+        self._candidates, data = self._candidates[kept], self._data
+
+        def errors(part: slice) -> np.ndarray:
+            windows = self._augmentation.aligned(
+                data.pyramids, self._candidates[part], run.rng(10, part.start)
+            )
+            batch = self._with_targets(windows, np.full(len(windows), -1))
+            return np.abs(logistic(network.predict(data.pyramids, windows)["score"]) - batch.score)
+
+        hardness = np.concatenate(list(run.map(errors, spans(len(kept), 1920)))).clip(_EASIEST / 4, _HARDEST)
+        self._hardness = np.where(self._hardness[kept] > 0, hardness, 0)
 
     def release_held(self) -> None:
         """From now on, draw also from the part of the data that was held back."""

@@ -8,29 +8,27 @@ from typing import cast
 import numpy as np
 
 from covcascade.recipes.auto import train_dense_scan as dense
+from covcascade.recipes.auto.dense_scan import DenseScan
 from covcascade.recipes.auto.model import AutoCascade
+from covcascade.recipes.auto.plan import Plan, plan_for
 from covcascade.recipes.auto.sampler import Sampler
 from covcascade.recipes.auto.train_boosted_stage import fit_boosted_stage
 from covcascade.recipes.auto.train_network import Networks, NetworkTrainer
 from covcascade.records import require
 from covcascade.training.augment import Augmentation
-from covcascade.training.run import Run
+from covcascade.training.run import NoStage, Run
 from covcascade.training.shape import nested_classes
 from covcascade.training.symmetries import mirror_is_another
 from covcascade.training.training_set import TrainingSet
 from covcascade.training.validation import Trained
 
-_BATCHES, _BATCHES_AN_OBJECT, _FEWEST_BATCHES = 6500, 5, 2000
-"""The most steps for the network; with few objects, many steps only learn them by heart."""
 _CANDIDATE_WINDOWS, _MIRROR_WINDOWS = 30_000_000, 1_000_000
-_FULL_EFFORT_SECONDS = 55
+_FEWEST_FOR_BOOSTING = 150
 
 
-def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run) -> Trained:
-    """With no time budget the amount of work is fixed, so the machine's load cannot change the model."""
-    settings = run.settings
-
-    effort = float(np.clip((settings.time or math.inf) / _FULL_EFFORT_SECONDS, 0.05, 1))
+def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run, plan: Plan | None = None) -> Trained:
+    plan = plan or plan_for(data, run.settings)
+    effort = plan.effort
     scan = dense.empty_scan(data)
     for _ in dense.STAGES:
         trees = run.step(partial(dense.fit_dense_stage, data, augmentation, scan, effort, run=run))
@@ -45,18 +43,12 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run) -> Train
         if mirror_is_another(data, seen[data.is_background(seen)], run.rng(7)):
             augmentation = dataclasses.replace(augmentation, mirrors=False)
             run.notes.append("An object's mirror image is taken to be something else")
-    boosted = run.step(partial(fit_boosted_stage, data, augmentation, scan, effort, run=run))
-
-    def last_stage(rng: np.random.Generator) -> Networks:
-        candidates = dense.survivors(
-            data.whole(), augmentation, scan, rng, run, _CANDIDATE_WINDOWS * effort, peaks=True
-        )
-        sampler = Sampler(data, augmentation, candidates)
-        fixed = min(_FEWEST_BATCHES + _BATCHES_AN_OBJECT * len(data.objects), _BATCHES)
-        batches = settings.steps or fixed * max((settings.time or 0) / _FULL_EFFORT_SECONDS, 1)
-        return NetworkTrainer(data, sampler, batches, rng, run).fit()
-
-    networks = cast(Networks, run.step(last_stage))
+    boosted = run.step(
+        partial(fit_boosted_stage, data, augmentation, scan, effort, run=run)
+        if data.labelled_count >= _FEWEST_FOR_BOOSTING
+        else lambda _: NoStage()
+    )
+    networks = fit_networks(data, augmentation, scan, plan, run)
     final = AutoCascade(
         data.aspect,
         scan,
@@ -67,5 +59,16 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run) -> Train
         nested_classes(data.all_objects, data.object_scenes),
     )
     # A network that has seen few objects is less sure of new ones.
-    usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.38, 0.7)))
+    usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.66 if plan.start else 0.38, 0.7)))
     return Trained(final, dataclasses.replace(final, network=networks.validated), usual)
+
+
+def fit_networks(
+    data: TrainingSet, augmentation: Augmentation, scan: DenseScan, plan: Plan, run: Run
+) -> Networks:
+    def fit(rng: np.random.Generator) -> Networks:
+        budget = _CANDIDATE_WINDOWS * plan.effort
+        candidates = dense.survivors(data.whole(), augmentation, scan, rng, run, budget, peaks=True)
+        return NetworkTrainer(data, Sampler(data, augmentation, candidates), plan, rng, run).fit()
+
+    return cast(Networks, run.step(fit))

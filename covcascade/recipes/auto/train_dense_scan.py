@@ -120,10 +120,15 @@ def fit_dense_stage(
     # The thresholds are set on a part of the samples that the trees were not fitted to.
     spare = np.r_[np.arange(half) % 5 == 0, np.resize(np.arange(len(negatives)) % 5 == 0, half)]
     signs = np.repeat(np.array([1, -1], np.float32), half)
-    fitted = fit_trees(codes, signs * ~spare, scores, max(round(tree_count * effort), 8), rng, run.check)
+    fitted = fit_trees(codes, signs * ~spare, scores, max(round(tree_count * effort), 8), rng, run)
     checked = np.resize(np.flatnonzero(spare), padded(spare.sum(), WIDE))
     stage, rejected = _with_rejection_thresholds(
-        fitted, np.ascontiguousarray(codes[:, checked]), signs[checked], scores[checked], passing
+        fitted,
+        np.ascontiguousarray(codes[:, checked]),
+        signs[checked],
+        scores[checked],
+        passing,
+        _most_lost(data),
     )
     outcome = f"{len(fitted)} trees reject {rejected:.0%} of {len(negatives)} negatives"
     run.report(
@@ -132,8 +137,13 @@ def fit_dense_stage(
     return stage
 
 
+def _most_lost(data: TrainingSet) -> float:
+    """The copies of a few objects flatter the trees, which lose far more of new ones."""
+    return _MOST_LOST * float(np.clip(data.labelled_count / 300, 0.1, 1))
+
+
 def _with_rejection_thresholds(
-    fitted: list[Trees], codes: np.ndarray, signs: np.ndarray, scores: np.ndarray, passing: float
+    fitted: list[Trees], codes: np.ndarray, signs: np.ndarray, scores: np.ndarray, passing: float, lost: float
 ) -> tuple[Trees, float]:
     """Join the trees, with thresholds that thin the negatives steadily down to the part `passing`."""
     thresholds = []
@@ -141,7 +151,7 @@ def _with_rejection_thresholds(
         tree.score(codes, scores)
         done = number / len(fitted)
         by_rate = np.quantile(scores[signs < 0], 1 - passing ** math.sqrt(done), method="higher") + 1
-        thresholds.append(min(by_rate, np.quantile(scores[signs > 0], _MOST_LOST * done, method="lower")))
+        thresholds.append(min(by_rate, np.quantile(scores[signs > 0], lost * done, method="lower")))
     values, cuts, leaves = (joined(fitted, name) for name in ("values", "cuts", "leaves"))
     rejected = float((scores[signs < 0] < thresholds[-1]).mean())
     return Trees(values, cuts, leaves, np.array(thresholds, np.float32) / SCORE_STEPS), rejected

@@ -1,0 +1,1 @@
+"""Outlines from polar windows, in which an outline is a curve: one radius an angle."""

@@ -1,0 +1,18 @@
+"""The shipped general model, which knows what an object of any kind looks like."""
+
+from functools import cache
+from pathlib import Path
+
+import covcascade.descriptors.catalogue  # noqa: F401  (Registers the records that the file names.)
+from covcascade.detection.detector import Detector
+from covcascade.detection.model_file import read_record
+from covcascade.recipes.auto.model import AutoCascade
+
+GENERAL_MODEL = Path(__file__).parents[2] / "models" / "objects.model"
+
+
+@cache
+def general_cascade() -> AutoCascade:
+    finder = read_record(Detector, GENERAL_MODEL).finder
+    assert isinstance(finder, AutoCascade)
+    return finder

@@ -1,0 +1,75 @@
+"""Where the `auto` recipe starts from, and how much work it does."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from covcascade.recipes.auto.general import general_cascade
+from covcascade.recipes.auto.network import Network
+from covcascade.recipes.auto.patches import MOST_CELLS, straight_cells
+from covcascade.training.settings import Settings
+from covcascade.training.training_set import TrainingSet
+
+_FULL_EFFORT_SECONDS = 55
+_STEPS, _STEPS_AN_OBJECT, _FEWEST_STEPS = 6500, 5, 2000
+_WARM_STEPS, _WARM_STEPS_AN_OBJECT, _FEWEST_WARM_STEPS = 4200, 5, 400
+_RATE, _DECAY_OBJECTS = 1.5e-3, 1500
+_WARM_RATES, _WARM_DECAYS = (5e-4, 9e-4), (1.0, 0.1)
+"""For 20 objects and for hundreds. A strong decay keeps few objects from being learnt by heart."""
+_FEW_OBJECTS, _SQUARISH = 700, 1.45
+_SHARE_BEFORE_OUTLINES = 0.8
+"""An outliner makes boxes exact, which the last steps would be for."""
+_MOST_SLENDER = 3.0
+_LEAST_EFFORT = 0.1
+
+
+@dataclass(frozen=True)
+class Plan:
+    start: Network | None
+    effort: float
+    """The part of the full number of samples and trees that the stages before the network get."""
+    steps: float
+    rate: float
+    decay: float
+    start_classes: tuple[int, ...] = ()
+    """For each class, its number in `start`, if that knows them."""
+
+
+def suits_general_model(data: TrainingSet, settings: Settings) -> bool:
+    """Whether its window and descriptors can serve."""
+    chosen = (
+        settings.geometry
+        or settings.descriptor
+        or settings.features
+        or settings.order
+        or settings.feature_spec
+    )
+    most = _SQUARISH if data.labelled_count > _FEW_OBJECTS else _MOST_SLENDER
+    fits = 1 / most < data.aspect < most and data.pyramids.color != "rgb" and not data.crops
+    return settings.recipe == "auto" and fits and not chosen
+
+
+def starts_from_general_model(data: TrainingSet, settings: Settings) -> bool:
+    """With many small or grey objects, a network of their own does as well and detects faster."""
+    is_as_costly = straight_cells(data) == MOST_CELLS and data.pyramids.color != "gray"
+    wanted = data.labelled_count <= _FEW_OBJECTS or is_as_costly
+    return settings.from_model is None and suits_general_model(data, settings) and wanted
+
+
+def plan_for(data: TrainingSet, settings: Settings, start: Network | None = None) -> Plan:
+    """With no time budget the amount of work is fixed, so the machine's load cannot change the model."""
+    count, budget = data.labelled_count, (settings.time or math.inf) / _FULL_EFFORT_SECONDS
+    if start is None and starts_from_general_model(data, settings):
+        start = general_cascade().network
+    share = 1 if data.all_objects.outlines is None else _SHARE_BEFORE_OUTLINES
+    if start:
+        steps = min(_FEWEST_WARM_STEPS + _WARM_STEPS_AN_OBJECT * count, _WARM_STEPS * share)
+        rate = float(np.interp(math.log10(count), (1.3, 3), _WARM_RATES))
+        decay = float(np.interp(math.log10(count), (1.3, 2.5), _WARM_DECAYS))
+        plan = Plan(start, min(max(count / 400, _LEAST_EFFORT), 1), steps, rate, decay)
+    else:
+        decay = float(np.clip(_DECAY_OBJECTS / count, 0.2, 1.4))
+        plan = Plan(None, 1, min(_FEWEST_STEPS + _STEPS_AN_OBJECT * count, _STEPS * share), _RATE, decay)
+    steps_wanted = settings.steps or plan.steps * (budget if 1 < budget < math.inf else 1)
+    return replace(plan, effort=min(plan.effort, max(budget, 0.05)), steps=steps_wanted)

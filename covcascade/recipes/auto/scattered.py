@@ -1,0 +1,98 @@
+"""Learning from images in which only some of the objects are labelled, or none."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from covcascade.geometry.overlap import BoxIndex
+from covcascade.imaging.windows import join_windows
+from covcascade.recipes.auto.general import general_cascade
+from covcascade.recipes.auto.lookalikes import Proposals, Survey, first_regions, propose, survey
+from covcascade.recipes.auto.model import AutoCascade
+from covcascade.recipes.auto.network import Network
+from covcascade.recipes.auto.plan import plan_for
+from covcascade.recipes.auto.sampler import Sampler
+from covcascade.recipes.auto.train_network import NetworkTrainer
+from covcascade.training.augment import Augmentation
+from covcascade.training.run import Run
+from covcascade.training.shape import size_range
+from covcascade.training.training_set import TrainingSet
+
+_FIRST_DOUBTFUL, _SURE, _DOUBTFUL = 1.6, 0.5, 1.5
+"""In estimated numbers of unlabelled objects: so many of the likeliest proposals. The bound stops a drift."""
+_LEAST_SURE_SCORE, _FAINTEST = 0.5, 0.15
+_FIRST_STEPS = 0.6
+
+
+def with_inferred_labels(
+    data: TrainingSet, augmentation: Augmentation, start: AutoCascade | None, run: Run
+) -> tuple[TrainingSet, Network | None]:
+    """The set with labels for the objects that have none, if any; and the network that gave them."""
+    seen = None
+    scattered = run.settings.labelled == "some" if run.settings.labelled else _has_complete_regions(data)
+    if not (run.settings.labelled or scattered or data.crops):
+        seen = survey(data, first_regions(data), run)
+        scattered = seen.is_scattered
+    share, meaning = ("some", "more of the same") if scattered else ("all", "background")
+    run.notes.append(
+        f"Labelled: {share} of the objects, so look-alikes are {meaning}; --labelled overrides this"
+    )
+    if not (scattered or data.unlabelled_scenes):
+        return data, None
+    data = replace(data.whole(), is_scattered=True) if scattered else _marked_complete(data)
+    regions = data.whole().scan_regions()
+    if seen is None or len(first_regions(data)) < len(regions):
+        seen = survey(data, regions, run)
+    network = _first_network(data, seen, augmentation, start or general_cascade(), run)
+    first = replace(general_cascade(), aspect=data.aspect, network=network, turns=augmentation.orients)
+    proposals = propose(first, data, regions, _FAINTEST, run)
+    found, count = proposals.found, _count(seen)
+    sure = _likeliest(proposals, found.scores, _SURE * count) & (found.scores >= _LEAST_SURE_SCORE)
+    doubtful = _likeliest(proposals, found.scores, _DOUBTFUL * count) & ~sure
+    data = data.extended(
+        found[sure], proposals.pieces[sure], found.boxes[doubtful], proposals.pieces[doubtful]
+    )
+    low, high = size_range(data.all_objects.boxes, data.min_size, data.crops)
+    run.notes.append(f"Objects that it labelled itself: {sure.sum()}, and {doubtful.sum()} left in doubt")
+    return replace(data, sizes=(min(low, data.sizes[0]), max(high, data.sizes[1]))), network
+
+
+def _has_complete_regions(data: TrainingSet) -> bool:
+    """Whoever marks a region of objects as wholly labelled says that the rest is not."""
+    regions = BoxIndex(data.complete, data.complete_scenes)
+    return bool((regions.overlaps(data.all_objects.boxes, data.object_scenes).cover > 0.5).any())
+
+
+def _marked_complete(data: TrainingSet) -> TrainingSet:
+    scenes = np.arange(len(data.held_from) - data.unlabelled_scenes)
+    frames = np.c_[np.zeros((len(scenes), 2)), data.pictures.scene_shapes[scenes, ::-1]]
+    return replace(data, complete=frames, complete_scenes=scenes)
+
+
+def _count(seen: Survey) -> int:
+    """Where the user says that labels are missing and none is seen, as many are supposed as there are."""
+    return seen.unlabelled or seen.labelled
+
+
+def _likeliest(proposals: Proposals, ranking: np.ndarray, count: float) -> np.ndarray:
+    chosen, rows = np.zeros(len(ranking), bool), np.flatnonzero(proposals.is_open)
+    chosen[rows[np.argsort(-ranking[rows], kind="stable")[: round(count)]]] = True
+    return chosen
+
+
+def _first_network(
+    data: TrainingSet, seen: Survey, augmentation: Augmentation, start: AutoCascade, run: Run
+) -> Network:
+    """From the labels alone, with the likeliest proposals as neither objects nor background."""
+    found, pieces = seen.proposals[:2]
+    doubtful = _likeliest(seen.proposals, seen.likeness, _FIRST_DOUBTFUL * _count(seen))
+    data = data.extended(found[:0], pieces[:0], found.boxes[doubtful], pieces[doubtful])
+    plan = plan_for(data, run.settings, start.network)
+    candidates = [
+        general_cascade().proposals(data.pyramids, region, run.jobs) for region in data.scan_regions()
+    ]
+    sampler, plan = (
+        Sampler(data, augmentation, join_windows(candidates)),
+        replace(plan, steps=plan.steps * _FIRST_STEPS),
+    )
+    return NetworkTrainer(data, sampler, plan, run.rng(8), run, silent=True).fit().validated

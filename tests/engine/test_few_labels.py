@@ -1,0 +1,106 @@
+"""Scattered labels, clicks, and going on from a model."""
+
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+import pytest
+from drawn_sets import ap50, disc, painted, rods
+from PIL import Image
+
+import covcascade
+from covcascade import InputError
+from covcascade.geometry.boxes import box_centres, box_sizes
+from covcascade.scenes import LabelledSet
+from covcascade.synthetic import micrographs
+
+pytestmark = pytest.mark.usefixtures("brief_training")
+FRESH = micrographs(3, seed=2)
+
+
+def changed(labelled, change):
+    return replace(labelled, scenes=tuple(change(scene) for scene in labelled.scenes))
+
+
+SCATTERED = changed(micrographs(4, seed=1), lambda scene: replace(scene, objects=scene.objects[::5]))
+CLICKS = changed(
+    micrographs(3, seed=1),
+    lambda s: replace(
+        s, objects=replace(s.objects, boxes=np.tile(box_centres(s.boxes), 2), points=box_centres(s.boxes))
+    ),
+)
+
+
+def test_the_general_model_proposes_objects_with_no_labels():
+    assert ap50(covcascade.load("objects"), rods(2, 0)) > 0.8
+
+
+def test_scattered_labels_are_noticed_and_enough():
+    detector = covcascade.train(SCATTERED)
+    assert "Labelled: some" in detector.describe()
+    assert covcascade.evaluate(detector, FRESH).overall.f1 > 0.8
+
+
+def test_complete_labels_are_taken_for_that_and_the_user_can_say_otherwise(detector):
+    assert "Labelled: all" in detector.describe()
+    assert "Labelled: all" in covcascade.train(SCATTERED, labelled="all", steps=10).describe()
+
+
+def test_a_region_marked_as_wholly_labelled_leaves_the_rest_open():
+    def left_part(scene):
+        return replace(scene, objects=scene.objects[scene.boxes[:, 2] < 130], complete=[[0, 0, 100, 256]])
+
+    detector = covcascade.train(changed(micrographs(3, seed=1), left_part))
+    assert "Labelled: some" in detector.describe()
+    assert covcascade.evaluate(detector, FRESH).overall.recall > 0.8
+
+
+def test_unlabelled_images_add_objects(tmp_path):
+    for scene in micrographs(2, seed=7).scenes:
+        Image.fromarray(scene.load()).save(tmp_path / scene.name)
+    detector = covcascade.train(micrographs(1, seed=1), unlabelled=tmp_path)
+    assert int(detector.describe().split("labelled itself: ")[1].split(",")[0]) > 8
+    assert ap50(detector, FRESH) > 0.85
+
+
+def test_clicks_get_the_sizes_of_their_objects_or_the_one_asked_for():
+    found, truth = (
+        covcascade.prepare(CLICKS).all_objects.boxes,
+        covcascade.prepare(micrographs(3, seed=1)).all_objects.boxes,
+    )
+    by_place = [box_sizes(boxes)[np.lexsort(box_centres(boxes).round(3).T)] for boxes in (found, truth)]
+    assert np.median(np.abs(np.log(by_place[0] / by_place[1]))) < 0.12
+    np.testing.assert_allclose(box_sizes(covcascade.prepare(CLICKS, size=22).all_objects.boxes), 22)
+
+
+def test_a_model_goes_on_with_new_labels_alone(detector):
+    darker = partial(
+        painted, paint=lambda y, x, kind: -0.3 * (x * x + y * y < 1), size=(30, 30), names=("bubble",)
+    )
+    better = covcascade.train(darker(5, 0), from_model=detector)
+    assert better.class_names == ("bubble",)
+    assert ap50(better, darker(4, 1)) >= max(ap50(detector, darker(4, 1)), 0.9)
+    assert ap50(better, FRESH) > ap50(detector, FRESH) - 0.03
+
+
+def test_a_model_learns_a_new_class_and_keeps_the_old_one(detector, tmp_path):
+    covcascade.train(replace(rods(3, 0), class_names=("rod",)), from_model=detector).save(tmp_path / "model")
+    both = covcascade.load(tmp_path / "model")
+    assert both.class_names == ("bubble", "rod")
+    assert covcascade.evaluate(both, replace(rods(2, 1), class_names=("rod",))).classes["rod"].ap50 > 0.85
+    assert covcascade.evaluate(both, FRESH).classes["bubble"].ap50 > ap50(detector, FRESH) - 0.1
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {"labelled": "few"},
+        {"size": 1},
+        {"from_model": "round", "recipe": "svm"},
+        {"from_model": "round", "color": "lab"},
+    ],
+    ids=str,
+)
+def test_options_that_cannot_be_met_are_refused(options):
+    with pytest.raises(InputError):
+        covcascade.train(LabelledSet(painted(1, 0, disc).scenes), **options)
