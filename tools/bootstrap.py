@@ -11,7 +11,7 @@ ROOT = Path(__file__).resolve().parents[1]
 ENVIRONMENT = ROOT / ".venv"
 JOBS = {
     "demo": ("", [["covcascade", "demo"]]),
-    "test": ("[test]", [["pytest"]]),
+    "test": ("[test]", [["pytest", "--numprocesses=auto", "--maxprocesses=4", "--dist=loadfile"]]),
     "lint": ("[test,lint]", [["ruff", "check", "."], ["ruff", "format", "--check", "."], ["mypy"]]),
 }
 

@@ -26,6 +26,10 @@ MODELS = {
 ALL = ("objects", "outliner", *MODELS)
 """In this order, as the later ones start from the first two."""
 _DRAWN_SCENES = 60
+_ROUND_THRESHOLD = 0.68
+"""Near the best F1 on each set's training half. What is held back of their mixture suits none."""
+_COPIES = {"bubbles": 12}
+"""A set of a few images would be drowned by the others."""
 
 
 def show(event: Progress) -> None:
@@ -40,12 +44,20 @@ def build(name: str, data: Path) -> covcascade.Detector:
         )
     class_name, sets, options = MODELS[name]
     parts = [covcascade.read_labels(data / each / "train.json") for each in sets]
-    drawn = shapes.scenes(_DRAWN_SCENES, 2, round_only=True) if name == "round" else []
+    parts = [
+        dataclasses.replace(part, scenes=part.scenes * _COPIES.get(each, 1))
+        for each, part in zip(sets, parts, strict=True)
+    ]
+    drawn = (
+        shapes.scenes(_DRAWN_SCENES, 2, round_only=True) + shapes.mottled(20, 3) if name == "round" else []
+    )
     scenes = (*(scene for part in parts for scene in part.scenes), *drawn)
     labelled = LabelledSet(scenes, (class_name,), min_size=max(part.min_size for part in parts))
     detector = covcascade.train(labelled, on_progress=show, labelled="all", **options)
     if name == "round":  # Smaller objects are mostly specks, and would take most of a scan's time.
-        detector = dataclasses.replace(detector, sizes=(10.0, detector.sizes[1]))
+        detector = dataclasses.replace(
+            detector, sizes=(10.0, detector.sizes[1]), threshold=_ROUND_THRESHOLD, notes=()
+        )
     return with_card(detector, (*sets, *["drawn discs"] * bool(drawn)))
 
 

@@ -37,7 +37,7 @@ def detect_polymers(
     search = BubbleSearch(covcascade.load(model), min_score, min_size, max_size, calibration=calibration)
     batch = Batch(search, inputs, output / "overlays" if overlays else None, jobs, scheduler)
     run_into_folder(batch, output, POLYMER_FILES, lambda results: survey.write(results, output))
-    rule = f"{min_count} or more bubbles that cover at least {100 * min_area:g}% of the image"
+    rule = f"{min_count} or more round bubbles that cover at least {100 * min_area:g}% of the image"
     print(f"Images with polymer: {survey.polymer_images:,} of {batch.pictures:,} ({rule})")
     for size_unit, tally in survey.measurements.totals().items():
         if tally.whole:

@@ -6,17 +6,14 @@ import numpy as np
 from skimage import data
 
 import covcascade
-from covcascade.drawing import class_color, draw_boxes, save_picture
+from covcascade.drawing import save_picture
 from covcascade.synthetic import micrograph
 
 
 def main() -> None:
     detector, coins = covcascade.load("round"), data.coins()
     bubbles, _ = micrograph(np.random.default_rng(0), coins.shape)
-    panels = []
-    for image in (coins, bubbles):
-        boxes = detector.detect(image).boxes
-        panels.append(draw_boxes(image, boxes, [class_color(0)] * len(boxes)))
+    panels = [detector.detect(image).draw(image, numbers=False) for image in (coins, bubbles)]
     gap = np.full((len(coins), 8, 3), 255, np.uint8)
     save_picture(
         Path(__file__).parents[1] / "docs" / "detections.jpg", np.hstack([panels[0], gap, panels[1]])

@@ -19,7 +19,7 @@ from covcascade.cli.terminal import print_table, say
 from covcascade.descriptors.covariance import VARIANCE_FLOOR
 from covcascade.descriptors.geodesic import in_whole_vectors
 from covcascade.evaluation import charts, page
-from covcascade.recipes.svm.classifiers import Machine
+from covcascade.recipes.svm.classifiers import Svm
 from covcascade.recipes.svm.train_classifiers import fit_geodesic, fit_linear
 
 _SYNTHETIC_ANGLES = range(0, 180, 20)
@@ -139,7 +139,7 @@ def _columns(sheet: Sheet, name: str, features: str) -> np.ndarray:
     return (described[:, rows, columns] + VARIANCE_FLOOR * (rows == columns)).T
 
 
-def _margins(machine: Machine, columns: np.ndarray) -> np.ndarray:
+def _margins(machine: Svm, columns: np.ndarray) -> np.ndarray:
     return machine.margins(in_whole_vectors(columns))[: columns.shape[1]]
 
 

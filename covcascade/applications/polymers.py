@@ -22,6 +22,7 @@ POLYMER_FILES = ("objects.csv", "images.csv", "histograms.svg")
 _OBJECT_HEADER = ("image", "frame", "x_px", "y_px", "diameter", "unit", "score", "cut_by_frame")
 _IMAGE_HEADER = ("image", "frame", "verdict", "count", "sized", "area_fraction")
 _SIZE_HEADER = ("d10", "d50", "d90", "sauter_mean", "unit")
+_MOST_ELONGATED = 1.3
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,16 @@ class PolymerRule:
 
     def holds(self, count: int, area_fraction: float) -> bool:
         return count >= self.min_count and area_fraction >= self.min_area
+
+    def holds_for(self, found: Detections, area_fraction: float) -> bool:
+        """Only the round ones of the measured objects speak for polymer."""
+        if not len(found):
+            return self.holds(0, 0)
+        areas, is_round = (
+            found.columns["area"],
+            found.columns["feret_max"] <= _MOST_ELONGATED * found.columns["feret_min"],
+        )
+        return self.holds(int(is_round.sum()), area_fraction * areas[is_round].sum() / areas.sum())
 
 
 class BubbleSearch(MeasuringSearch):
@@ -67,8 +78,8 @@ class PolymerSurvey:
             draft.write_text(histograms.sheet(panels, "The diameters of whole bubbles"), "utf-8")
 
     def _image_rows(self) -> Iterator[dict[str, Any]]:
-        for row in self.measurements.image_rows():
-            verdict = "polymer" if self.rule.holds(row["count"], row["area_fraction"]) else "no polymer"
+        for row, found in self.measurements.pictures():
+            verdict = "polymer" if self.rule.holds_for(found, row["area_fraction"]) else "no polymer"
             yield row | {"image": row["filename"], "verdict": verdict, "sized": row["whole"]}
 
     def _object_rows(self) -> Iterator[dict[str, Any]]:
@@ -101,7 +112,7 @@ def polymer_errors(evaluation: Evaluation, rule: PolymerRule) -> PolymerErrors:
     for scene, every in zip(evaluation.labelled.scenes, evaluation.found, strict=True):
         found = measured(every[every.scores >= evaluation.threshold], scene.load(), None)
         labelled.append(len(scene.boxes) > 0)
-        judged.append(rule.holds(len(found), found.metadata["covered"] / max(found.metadata["pixels"], 1)))
+        judged.append(rule.holds_for(found, found.metadata["covered"] / max(found.metadata["pixels"], 1)))
     sized, positive, verdicts = (
         evaluation.outlines or evaluation.overall,
         np.array(labelled),

@@ -20,6 +20,8 @@ class Member:
     classes: tuple[int, ...]
     """The model's number for each of the finder's classes."""
     threshold: float
+    defers: bool = False
+    """Whether an earlier member names an object that both are sure of."""
 
     def __post_init__(self) -> None:
         require(len(self.classes) == self.finder.class_count and min(self.classes) >= 0, "bad classes")
@@ -65,9 +67,9 @@ class Ensemble(Finder):
         return self.newest.stages_passed(pyramids, windows)
 
     def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
-        """A newer member was taught beside the older ones' objects, so where both are sure it names them."""
         found, threshold = Detections.of_boxes(), self.members[-1].threshold
-        for member in reversed(self.members):
+        leading = [member for member in reversed(self.members) if not member.defers]
+        for member in leading + [member for member in self.members if member.defers]:
             own = member.finder.find(pyramids, region, jobs)
             odds = threshold / (1 - threshold) * (1 - member.threshold) / member.threshold
             scores = own.scores * odds / (1 - own.scores + own.scores * odds)

@@ -89,11 +89,9 @@ def train_detector(labelled: LabelledSet | TrainingSet, run: Run, checkpoint: Pa
 def _continued(
     trained: Trained, data: TrainingSet, augmentation: Augmentation, old: Detector, run: Run
 ) -> Detector:
-    new_names = data.class_names
-    if trained.stands_alone:
-        data = renumbered(data, old)
+    fitted = renumbered(data, old) if trained.stands_alone else data
     return with_what_it_knew(
-        detector_from(trained, data, augmentation, run), old, new_names, trained.stands_alone
+        detector_from(trained, fitted, augmentation, run), old, data, trained.stands_alone
     )
 
 

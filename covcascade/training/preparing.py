@@ -141,7 +141,8 @@ def _hold_back(data: TrainingSet) -> np.ndarray:
     wanted = min(_HELD_PART * len(data.all_objects), _MOST_HELD, len(x) / 3)
     totals = np.cumsum(np.bincount(scenes, minlength=len(held_from)))
     last = int(np.searchsorted(totals, wanted))
-    if len(np.unique(scenes)) >= 8 and totals[last] <= 2.5 * wanted:
+    is_varied = last >= 2 or wanted < _MOST_HELD  # One crowded scene can't speak for hundreds.
+    if len(np.unique(scenes)) >= 8 and totals[last] <= 2.5 * wanted and is_varied:
         whole = np.where(np.arange(len(held_from)) <= last, -np.inf, np.inf)
         if repeated_objects(replace(data, held_from=whole))[data.object_scenes <= last].mean() < 0.5:
             return whole

@@ -7,7 +7,7 @@ import numpy as np
 from covcascade.detection.finder import Finder
 from covcascade.detection.finding import find_objects
 from covcascade.detection.grid import ScanRegion
-from covcascade.geometry.matching import FALSE_ALARM, average_precision, match
+from covcascade.geometry.matching import FALSE_ALARM, average_precision, counted, match
 from covcascade.outlining.outliner import Outliner
 from covcascade.training.repeats import repeated_objects
 from covcascade.training.run import Run
@@ -111,6 +111,7 @@ def _test(
     rows = np.flatnonzero(data.object_scenes == scene)
     truth, ignored = data.all_objects[rows], data.ignored[data.ignored_scenes == scene]
     counts = ~data.is_fitted[rows] & ~repeated[rows] & (data.object_pieces[rows] == piece)
+    counts &= counted(truth.boxes, data.min_size)
     outcomes = match(found.boxes, found.scores, truth.boxes, ignored, data.min_size)
     # A hit belongs to the side that its object is on, and a false alarm to the side that it is on itself.
     is_copy = repeated[rows].any() and not counts.any()

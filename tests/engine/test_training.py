@@ -247,7 +247,7 @@ def test_the_threshold_is_chosen_on_data_that_the_measured_network_has_not_seen(
 def test_one_held_back_object_does_not_decide_the_threshold():
     detector = covcascade.train(painted(2, 0, disc))
     assert "On 1 objects held back" in detector.describe()
-    assert 0.35 < detector.threshold < 0.42
+    assert 0.62 < detector.threshold < 0.69  # The usual one is 0.66.
 
 
 def test_stage_options_are_refused_before_the_data_is_read():
@@ -313,8 +313,15 @@ def test_auto_keeps_to_a_geometry_or_descriptor_that_is_asked_for(options):
 
 def test_the_boosted_stage_of_auto_thins_out_background_and_keeps_objects(monkeypatch):
     monkeypatch.setattr(train_boosted_stage, "_WORTHWHILE", 0)
-    detector = covcascade.train(micrographs(6, seed=1))
+    detector = covcascade.train(micrographs(10, seed=1))
     assert len(detector.finder.stages) == 1
-    rates = stage_rates(detector, FRESH)
+    rates = stage_rates(detector, micrographs(30, seed=77))
     assert rates.fppw[-2] < rates.fppw[-3]
     assert rates.miss_rates[-2] < 0.15
+
+
+def test_objects_under_the_sets_least_size_are_not_counted_as_missed():
+    labelled, speck = painted(10, 0, disc), [[1.0, 1, 7, 7]]
+    scenes = (Scene(each.name, each.load, np.r_[each.boxes, speck]) for each in labelled.scenes)
+    summary = covcascade.train(LabelledSet(tuple(scenes), min_size=12)).describe()
+    assert "On 4 objects held back from training: it finds 4" in summary

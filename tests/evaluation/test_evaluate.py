@@ -120,8 +120,11 @@ def test_another_magnification_is_met_by_scale_or_unasked_by_calibration(detecto
 
 
 def test_detections_that_crowd_an_end_of_the_sizes_are_noted(detector):
-    middle = float(np.median(box_sizes(FRESH.scenes[0].boxes)))
-    notes = evaluate(detector, FRESH, sizes=(middle * 1.25, middle * 9)).notes
+    scene, size = FRESH.scenes[0], box_sizes(FRESH.scenes[0].boxes)
+    x0, y0, x1, y1 = scene.boxes[size.argmax()].round().astype(int)
+    alike = np.tile(scene.load()[max(y0 - 4, 0) : y1 + 4, max(x0 - 4, 0) : x1 + 4], (3, 3))
+    labelled = LabelledSet((Scene("a", alike.copy, [[4, 4, x1 - x0 + 4, y1 - y0 + 4]]),))
+    notes = evaluate(detector, labelled, sizes=(size.max() * 0.96, size.max() * 3)).notes
     assert "small end" in notes[0]
 
 

@@ -38,6 +38,18 @@ def scenes(count: int, seed: int, round_only: bool = False) -> list[Scene]:
     return [_scene(np.random.default_rng([seed, number]), round_only) for number in range(count)]
 
 
+def mottled(count: int, seed: int) -> list[Scene]:
+    """Empty scenes of smooth noise, whose blobs are no objects."""
+    rng = np.random.default_rng(seed)
+    fields = (
+        ndimage.gaussian_filter(rng.normal(size=(_SIDE, _SIDE)), rng.uniform(1, 6)) for _ in range(count)
+    )
+    return [
+        Scene("mottle", partial(np.copy, (128 + 28 * each / each.std()).clip(0, 255).astype(np.uint8)))
+        for each in fields
+    ]
+
+
 def _field(rng: np.random.Generator, grain: float) -> np.ndarray:
     knots = rng.normal(size=(int(_SIDE / grain) + 2,) * 2).astype(np.float32)
     return np.array(Image.fromarray(knots).resize((_SIDE, _SIDE), Image.Resampling.BICUBIC))[:, :, None]

@@ -6,9 +6,11 @@ import numpy as np
 
 from covcascade.detection.detector import Detector
 from covcascade.detection.ensemble import Ensemble, Member
+from covcascade.imaging.orientation import oriented
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.recipes.auto.network import Network, last_layer_for
 from covcascade.recipes.auto.plan import plan_for
+from covcascade.recipes.auto.pooling import logistic
 from covcascade.recipes.auto.train import fit_networks, train_auto
 from covcascade.recipes.auto.train_dense_scan import object_samples
 from covcascade.simd.linear import Layer
@@ -86,10 +88,18 @@ def _between(old: Network, new: Network) -> Network:
     return replace(new, encoders=encoders, layers=layers)
 
 
-def with_what_it_knew(
-    new: Detector, old: Detector, new_names: tuple[str, ...], stands_alone: bool
-) -> Detector:
+def _is_told_apart(data: TrainingSet, old: Detector) -> bool:
+    """Whether the old model passes over the new objects. The new finder may never have seen the old ones."""
+    cascade, windows = newest_cascade(old), data.object_windows
+    seen = cascade.network.predict(
+        data.pyramids, oriented(data.pyramids, windows) if cascade.turns else windows
+    )
+    return bool(np.mean(logistic(seen["score"].astype(float)) > old.threshold) < 0.5)
+
+
+def with_what_it_knew(new: Detector, old: Detector, data: TrainingSet, stands_alone: bool) -> Detector:
     """The new model with the old one's classes and sizes and, unless it `stands_alone`, its finder too."""
+    new_names = data.class_names
     numbers = class_numbers(old.class_names, new_names)
     renamed = old.class_names[0] in _NAMELESS and numbers == (0,) and len(old.class_names) == 1
     added = tuple(name for name, number in zip(new_names, numbers, strict=True) if number is None)
@@ -103,7 +113,7 @@ def with_what_it_knew(
         finder = Ensemble(
             (
                 *(old.finder.members if isinstance(old.finder, Ensemble) else (earlier,)),
-                Member(finder, own, new.threshold),
+                Member(finder, own, new.threshold, bool(added) and _is_told_apart(data, old)),
             )
         )
     sizes = min(old.sizes[0], new.sizes[0]), max(old.sizes[1], new.sizes[1])

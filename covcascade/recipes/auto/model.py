@@ -67,7 +67,7 @@ class AutoCascade(Finder):
     @property
     def chosen_patches(self) -> list[PatchGroup]:
         boosted = [group for stage in self.stages for group in stage.groups]
-        return boosted or list(self.network.groups[: len(self.network.encoders)])
+        return boosted or list(self.network.groups[: len(self.network.encoders) or None])
 
     def feature_spec(self, color: str) -> FeatureSpec:
         return FeatureSpec(self.aspect, color, self.network.groups, self.network.centre, self.network.scale)

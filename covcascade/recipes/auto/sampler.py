@@ -54,18 +54,23 @@ class Sampler:
 
         A short run draws each too seldom to learn that from its own errors.
         """
-        kept = np.sort(rng.permutation(len(self._candidates))[:most])
-        self._candidates, data = self._candidates[kept], self._data
+        data, fitted, held = (
+            self._data,
+            self._candidates[self._hardness > 0],
+            self._candidates[self._hardness == 0],
+        )
+        held = held[:: math.ceil(max(len(fitted), 1) / most)]
+        fitted = fitted[np.sort(rng.permutation(len(fitted))[:most])]
 
         def errors(part: slice) -> np.ndarray:
-            windows = self._augmentation.aligned(
-                data.pyramids, self._candidates[part], run.rng(10, part.start)
-            )
+            windows = self._augmentation.aligned(data.pyramids, fitted[part], run.rng(10, part.start))
             batch = self._with_targets(windows, np.full(len(windows), -1))
             return np.abs(logistic(network.predict(data.pyramids, windows)["score"]) - batch.score)
 
-        hardness = np.concatenate(list(run.map(errors, spans(len(kept), 1920)))).clip(_EASIEST / 4, _HARDEST)
-        self._hardness = np.where(self._hardness[kept] > 0, hardness, 0)
+        hardness = np.concatenate(list(run.map(errors, spans(len(fitted), 1920)))).clip(
+            _EASIEST / 4, _HARDEST
+        )
+        self._candidates, self._hardness = join_windows([fitted, held]), np.r_[hardness, np.zeros(len(held))]
 
     def release_held(self) -> None:
         """From now on, draw also from the part of the data that was held back."""

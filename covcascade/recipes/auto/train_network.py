@@ -70,7 +70,7 @@ class NetworkTrainer:
         )
         self._spec = spec or _standardised(data, groups, sampler.draw(rng, 8 * CHUNK).windows)
         if start:
-            sampler.mine_with(start, round(plan.steps * _MINED_A_STEP), rng, run)
+            sampler.mine_with(start, math.ceil(plan.steps * _MINED_A_STEP), rng, run)
         threads = min(thread_count(run.jobs), _MOST_THREADS)
         self._loader = Loader(data.pyramids, self._spec, self._encoded, architecture.rows, threads)
         self._backprop = Backprop(architecture, CHUNK, _first_weights(architecture, self._outputs, plan, rng))
