@@ -53,17 +53,17 @@ def find_objects(
         scores = found.scores * np.minimum(qualities / _SURE_QUALITY, 1) ** _QUALITY_POWER
         return suppress_by_outline(replace(found, scores=scores)[box_areas(found.boxes) > 0], finder.nesting)
     return (
-        _held_to_boxes(general_outliner().outline(pyramids, region.picture, found, jobs)[0], found)
+        held_to_boxes(general_outliner().outline(pyramids, region.picture, found, jobs)[0], found)
         if outlines
         else found
     )
 
 
-def _held_to_boxes(outlined: Detections, found: Detections) -> Detections:
+def held_to_boxes(outlined: Detections, found: Detections, share: float = _BOX_SHARE) -> Detections:
     """Each outline stretched to its detector's box, which has learnt where these objects' labels end."""
     assert outlined.outlines is not None
     vertices, owners = outlined.outlines.vertices, outlined.outlines.owners
-    own, target = outlined.boxes, outlined.boxes + (found.boxes - outlined.boxes) * _BOX_SHARE
+    own, target = outlined.boxes, outlined.boxes + (found.boxes - outlined.boxes) * share
     gains = (target[:, 2:] - target[:, :2]) / np.maximum(own[:, 2:] - own[:, :2], 1e-9)
     moved = (vertices - own[owners, :2]) * gains[owners] + target[owners, :2]
     return replace(found, boxes=target, outlines=replace(outlined.outlines, vertices=moved))

@@ -23,7 +23,8 @@ def loss_gradient(batch: Minibatch, outputs: Outputs, rows: np.ndarray) -> np.nd
     if len(named["classes"]) > 1:
         odds = np.exp(named["classes"] - named["classes"].max(axis=0))
         is_true = np.arange(len(odds))[:, None] == batch.classes
-        errors["classes"][:] = (odds / odds.sum(axis=0) - is_true) * batch.score
+        is_named = batch.classes >= 0
+        errors["classes"][:] = (odds / odds.sum(axis=0) - is_true) * batch.score * is_named
     return gradient
 
 
