@@ -1,6 +1,7 @@
 from . import spd as spd
 from .api import prepare as prepare
 from .api import train as train
+from .applications.annotating.annotator import Annotator as Annotator
 from .applications.comparison import compare as compare
 from .applications.measuring.survey import measure as measure
 from .descriptors.regions import central_moments as central_moments

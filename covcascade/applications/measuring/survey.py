@@ -1,7 +1,7 @@
 """One run of `measure`, as the command and the library share it."""
 
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -46,12 +46,14 @@ def measure(
     scores: bool = False,
     jobs: int | None = None,
     scheduler: str | None = None,
+    on_picture: Callable[[ImageResult], object] | None = None,
 ) -> Measurements:
     """Find, outline and measure the objects in images, stacks, videos and folders.
 
     `model` is a detector, its file, or a shipped model's name. With an `output` folder, this writes what
     `covcascade measure` writes, whose options these are. `pixel_size` is a pixel's side, or its width and
     height, in `unit` (µm by default); without it each file's calibration is used, or else pixels.
+    `on_picture` gets each picture's result in turn. If it raises, a later call goes on from there.
     For an array, use `detector.detect(image, outlines=True).measure(image)`.
 
     >>> import pathlib, skimage.data
@@ -81,7 +83,7 @@ def measure(
     for file in files:
         check_output(file, survey.batch.inputs.protected)
     with survey.batch.running(files[0] if files else None) as results, together(files):
-        survey.take(results)
+        survey.take(results, on_picture)
     return survey.measurements
 
 
@@ -105,13 +107,17 @@ class Survey:
         )
         self._search, self._model_name, self._inputs, self._folder = search, model_name, inputs, folder
 
-    def take(self, results: Iterable[ImageResult]) -> None:
+    def take(
+        self, results: Iterable[ImageResult], on_picture: Callable[[ImageResult], object] | None = None
+    ) -> None:
         """Gather the figures, and write the tables and the report if there is a folder for them."""
         sources, shown = self.batch.inputs.sources, []
         spread = np.linspace(0, len(sources) - 1, _SHOWN_PICTURES).round().astype(int)
         waiting = {(sources[number].name, sources[number].image_id): sources[number] for number in spread}
         for result in results:
             self.measurements.add(result)
+            if on_picture:
+                on_picture(result)
             if source := waiting.pop((result.name, result.image_id), None):
                 shown.append((source, result))
         self.measurements.failures = self.batch.failures

@@ -28,7 +28,7 @@ class GeoJson(FolderFormat):
     def write_labels(self, path: Path, result: ImageResult, picture: Path) -> None:
         transform = _transform_of(picture)
         with path.open("wb") as file:
-            _write_collection(file, _features(result, transform, {}), _space(transform))
+            write_collection(file, features_of(result, transform, {}), _space(transform))
 
 
 def write_geojson(output: Path, results: Iterable[ImageResult]) -> None:
@@ -46,13 +46,13 @@ def write_geojson(output: Path, results: Iterable[ImageResult]) -> None:
                     "so they can't share a file: give a folder and --format geojson"
                 )
             frame = {} if result.frame is None else {"frame": int(result.frame)}
-            yield from _features(result, transform, {"file_name": json_text(paths.of(result)), **frame})
+            yield from features_of(result, transform, {"file_name": json_text(paths.of(result)), **frame})
 
     with writing(output) as draft, draft.open("wb") as file:
-        _write_collection(file, features(), space)
+        write_collection(file, features(), space)
 
 
-def _write_collection(file: BinaryIO, features: Iterable[Members], members: Members) -> None:
+def write_collection(file: BinaryIO, features: Iterable[Members], members: Members) -> None:
     """`members` come after the features, and so may be filled in while those are made."""
     file.write(b'{"type":"FeatureCollection","features":[')
     for number, feature in enumerate(features):
@@ -76,7 +76,7 @@ def _space(transform: MapTransform | None) -> Members:
     return {"coordinate_space": "map", **(crs if transform.crs else {})}
 
 
-def _features(result: ImageResult, transform: MapTransform | None, picture: Members) -> Iterator[Members]:
+def features_of(result: ImageResult, transform: MapTransform | None, picture: Members) -> Iterator[Members]:
     found, decimals = result.detections, DECIMALS
     shapes = found.polygons
     if found.points is not None:
