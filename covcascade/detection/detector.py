@@ -13,6 +13,7 @@ from covcascade.detection.finder import Finder
 from covcascade.detection.finding import find_objects
 from covcascade.detection.model_file import write_record
 from covcascade.detection.searching import PictureSearch
+from covcascade.detection.size_prior import SizePrior
 from covcascade.detection.sizes import SMALLEST_SIZE, SizeLimits, SizeRange
 from covcascade.detection.suppression import merge_searches
 from covcascade.detections import Detections
@@ -53,6 +54,7 @@ class Detector:
     skips_blanks: bool = True
     """Whether an image of only noise and mottle is taken to be empty. Not if such ones had labels."""
     outliner: Outliner | None = None
+    size_prior: SizePrior | None = None
 
     def __post_init__(self) -> None:
         require_array(self.mean_object, np.float16, MEAN_OBJECT_SHAPE, "the mean object")
@@ -116,6 +118,8 @@ class Detector:
                 for picture in self._renderings(image, channels)
             ]
         )
+        if self.size_prior:
+            found = self.size_prior.weigh(found, size_range.scale, size_range.widened)
         found = found[(found.scores >= min_score) & size_range.admits(found.boxes)]
         if (outlines or self.outliner) and found.outlines is None:
             found = replace(found, outlines=Outlines.absent(0))

@@ -20,6 +20,9 @@ _END, _NARROW, _CROWDED, _FEWEST_CROWDING = 1.1, 1.6, 0.3, 3
 class SizeRange(NamedTuple):
     scanned: tuple[float, float]
     reported: tuple[float, float]
+    scale: float = 1.0
+    widened: tuple[bool, bool] = (False, False)
+    """Whether each end lies beyond the model's own."""
 
     @classmethod
     def of(cls, own: tuple[float, float], limits: SizeLimits | None, scale: float = 1.0) -> "SizeRange":
@@ -39,7 +42,7 @@ class SizeRange(NamedTuple):
         )
         floor = 0 if least is None else low if low > own[0] else min(low, own[0] / _SLACK)
         ceiling = math.inf if greatest is None else high if high < own[1] else max(high, own[1] * _SLACK)
-        return cls((low, high), (floor, ceiling))
+        return cls((low, high), (floor, ceiling), scale, (low < own[0], high > own[1]))
 
     def admits(self, boxes: np.ndarray) -> np.ndarray:
         sizes = box_sizes(boxes)

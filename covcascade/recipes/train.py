@@ -18,6 +18,7 @@ from covcascade.recipes.auto.continuing import (
     renumbered,
     with_what_it_knew,
 )
+from covcascade.recipes.auto.general import general_embedding
 from covcascade.recipes.auto.plan import plan_for, suits_general_model
 from covcascade.recipes.auto.points import with_boxes_for_points
 from covcascade.recipes.auto.scattered import with_inferred_labels
@@ -42,15 +43,15 @@ RECIPES: dict[str, Callable[[TrainingSet, Augmentation, Run], Trained]] = {
 
 
 _OUTLINE_STEPS, _OUTLINE_STEPS_AN_OBJECT = 2400, 4
-_FADING = 0.4
-_USUAL_QUALITY = 0.85
+_FADING, _DISGUISING = 0.4, 0.45
+_USUAL_QUALITY = 0.78
 """What judging the outlines leaves of a typical score."""
 
 
 def prepare_labels(labelled: LabelledSet, run: Run, unlabelled: Sequence[Scene] = ()) -> TrainingSet:
     with threadpool_limits(1):
         notes = len(run.notes)
-        data = prepare(with_boxes_for_points(labelled, run), run, unlabelled)
+        data = prepare(with_boxes_for_points(labelled, run), unlabelled, general_embedding, run)
         data, run.notes[notes:] = replace(data, notes=(*data.notes, *run.notes[notes:])), []
         return data
 
@@ -71,7 +72,9 @@ def train_detector(labelled: LabelledSet | TrainingSet, run: Run, checkpoint: Pa
         augmentation = Augmentation(
             not data.upright, not has_own_hue(data, run.rng(4)), settings.invert, data.crops
         )
-        augmentation = replace(augmentation, fading=_FADING * max(1 - len(data.all_objects) / 150, 0))
+        augmentation = replace(
+            augmentation, fading=_FADING * data.scarcity, disguising=_DISGUISING * data.scarcity
+        )
         if settings.recipe != "auto":
             require(not data.unlabelled_scenes, "--unlabelled needs the auto recipe")
             return detector_from(RECIPES[settings.recipe](data, augmentation, run), data, augmentation, run)
@@ -128,4 +131,5 @@ def detector_from(trained: Trained, data: TrainingSet, augmentation: Augmentatio
         data.pixel_sizes,
         not data.pictures.blank_has_objects,
         outliner,
+        trained.size_prior,
     )

@@ -36,6 +36,8 @@ class Augmentation:
     """Whether an object's mirror image is one of its kind."""
     fading: float = 0.0
     """The part of the windows that lose much of their contrast, for labels too few to show faint objects."""
+    disguising: float = 0.0
+    """The part of the background that gets other colours, for labels too few to show what else there is."""
 
     def posed(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         count, result = len(windows), windows.copy()
@@ -77,6 +79,15 @@ class Augmentation:
         result["u_shift"], result["v_shift"] = coloured * rng.normal(0, 0.025, (2, count))
         if self.any_hue:
             result["hue"] = (rng.random(count) < _RECOLOURED) * rng.uniform(-np.pi, np.pi, count)
+        return result
+
+    def disguised(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """In any hue, either way round and with more contrast, which leaves background what it is."""
+        count, result = len(windows), windows.copy()
+        result["hue"] = rng.uniform(-np.pi, np.pi, count)
+        result["gain"] *= np.exp(rng.uniform(0, 0.7, count)) * rng.choice([-1, 1], count)
+        result["saturation"] *= np.exp(rng.uniform(0, 1, count))
+        result["lift"] += rng.normal(0, 0.1, count)
         return result
 
 

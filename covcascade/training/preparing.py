@@ -14,7 +14,7 @@ from covcascade.training.pictures import load_pictures
 from covcascade.training.repeats import repeated_objects
 from covcascade.training.run import Run
 from covcascade.training.shape import size_range, slips, window_aspect
-from covcascade.training.symmetries import has_up
+from covcascade.training.symmetries import Embedding, has_up
 from covcascade.training.training_set import TrainingSet
 
 _UNLABELLED_AREA = 6000
@@ -22,7 +22,7 @@ _UNLABELLED_AREA = 6000
 _HELD_PART, _MOST_HELD, _LEAST_TO_HOLD = 0.1, 250, 8
 
 
-def prepare(labelled: LabelledSet, run: Run, unlabelled: Sequence[Scene] = ()) -> TrainingSet:
+def prepare(labelled: LabelledSet, unlabelled: Sequence[Scene], embed: Embedding, run: Run) -> TrainingSet:
     settings, spec = run.settings, run.settings.feature_spec
     scenes = [_with_boxes_on_outlines(scene) for scene in _shuffled(labelled.scenes, settings.seed)]
     scenes, counts = _cleaned(scenes, labelled.source)
@@ -81,7 +81,7 @@ def prepare(labelled: LabelledSet, run: Run, unlabelled: Sequence[Scene] = ()) -
         complete_scenes=np.repeat(np.arange(len(loaded)), [len(scene.complete) for scene in loaded]),
         unlabelled_scenes=max(len(loaded) - labelled_count, 0),
     )
-    upright = has_up(data, run.rng(1))
+    upright = has_up(data, embed, run.rng(1))
     return replace(data, upright=upright, aspect=spec.aspect if spec else data.aspect if upright else 1.0)
 
 

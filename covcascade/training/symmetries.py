@@ -1,31 +1,56 @@
 """Which changes leave objects alike: can they be told from themselves turned, mirrored or recoloured?"""
 
+from collections.abc import Callable
 from itertools import product
 
 import numpy as np
 
 from covcascade.descriptors.cell_maps import window_codes
+from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import join_windows
+from covcascade.training.augment import jittered
 from covcascade.training.training_set import TrainingSet
 
+Embedding = Callable[[Pyramids, np.ndarray], np.ndarray]
+"""A row of learnt features for each window."""
 _SURE = 0.9
 _FOLDS = 5
-_FEWEST_FOR_AXIS, _SLENDER = 100, 2.2
+_MANY, _SLENDER = 100, 2.2
+_VIEWS, _ALIKE = 8, 0.07
 _FEWEST_FOR_UP, _FEWEST_FOR_MIRROR, _CLOSER = 8, 4, 0.9
 _MOST_OBJECTS, _FEWEST_FOR_HUE = 600, 20
 
 
-def has_up(data: TrainingSet, rng: np.random.Generator) -> bool:
+def has_up(data: TrainingSet, embed: Embedding, rng: np.random.Generator) -> bool:
     """Whether the objects, or those of some class, can be told from themselves turned."""
     windows, classes = data.whole().object_windows, data.all_objects.classes
     if len(windows) < _FEWEST_FOR_UP and data.aspect != 1:
         return True
     kinds = [windows[classes == each] for each in np.unique(classes)]
     by_class = [own for own in kinds if _FEWEST_FOR_UP <= len(own) < len(windows)]
-    # A few rods or cars often lie side by side, so only many show that they always lie one way.
-    lie_alike = len(windows) >= _FEWEST_FOR_AXIS or not 1 / _SLENDER < data.aspect < _SLENDER
-    tests = [(windows, np.pi), *[(windows, np.pi / 2)] * lie_alike, *product(by_class, (np.pi / 2, np.pi))]
+    tests = list(product([windows, *by_class], (np.pi, np.pi / 2)))
+    if 1 < len(windows) < _MANY:
+        if _change_alike_when_upended(data, windows, embed, rng):
+            return True
+        # A few rods or cars often lie side by side, so only many show that they always lie one way.
+        tests = tests[2 if 1 / _SLENDER < data.aspect < _SLENDER else 1 :]
     return any(_shows(data, 8, _some(own, rng), "angle", turn) for own, turn in tests if len(own) > 1)
+
+
+def _change_alike_when_upended(
+    data: TrainingSet, windows: np.ndarray, embed: Embedding, rng: np.random.Generator
+) -> bool:
+    """By the mean cosine between two objects' changes. Pixels of a few objects are too noisy to show it."""
+    count, views = len(windows), jittered(np.tile(windows, _VIEWS), rng, 0.06, 0.12)
+    views["mirror"] = np.resize([1, -1], _VIEWS).repeat(count)
+    upended = views.copy()
+    upended["angle"] = np.pi
+    changes = embed(data.pyramids, views) - embed(data.pyramids, upended)
+    changes = changes.reshape(_VIEWS, count, -1).mean(axis=0)
+    changes /= np.sqrt((changes**2).mean(axis=0)) + np.abs(changes).mean() / 2 + 1e-9
+    changes /= np.linalg.norm(changes, axis=1, keepdims=True) + 1e-9
+    cosine = ((changes.sum(axis=0) ** 2).sum() - count) / (count * (count - 1))
+    return bool(cosine > max(_ALIKE, 1 / count))
 
 
 def mirror_is_another(data: TrainingSet, background: np.ndarray, rng: np.random.Generator) -> bool:

@@ -21,6 +21,7 @@ from covcascade.training.shape import window_aspect
 
 BACKGROUND_IOU = 0.3
 """A window that overlaps the window of every label less is background."""
+_ENOUGH_VARIETY = 150
 
 
 class Assignment(NamedTuple):
@@ -71,8 +72,13 @@ class TrainingSet:
     def labelled_count(self) -> int:
         return len(self.all_objects) - self.inferred_count
 
-    def is_unlabelled(self, piece: int) -> bool:
-        return bool(self.pictures.scenes[piece] >= len(self.held_from) - self.unlabelled_scenes)
+    @property
+    def scarcity(self) -> float:
+        """From 1 for no objects to 0 for enough to show their variety."""
+        return max(1 - len(self.all_objects) / _ENOUGH_VARIETY, 0)
+
+    def is_unlabelled(self, pieces: int | np.ndarray) -> np.ndarray:
+        return self.pictures.scenes[pieces] >= len(self.held_from) - self.unlabelled_scenes
 
     def extended(
         self, objects: Detections, pieces: np.ndarray, ignored: np.ndarray, ignored_pieces: np.ndarray

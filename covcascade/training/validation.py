@@ -1,5 +1,6 @@
 """Choosing the default threshold, and telling how good a model is, on the data held back."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -7,6 +8,8 @@ import numpy as np
 from covcascade.detection.finder import Finder
 from covcascade.detection.finding import find_objects
 from covcascade.detection.grid import ScanRegion
+from covcascade.detection.size_prior import SizePrior
+from covcascade.detections import Detections
 from covcascade.geometry.matching import FALSE_ALARM, average_precision, counted, match
 from covcascade.outlining.outliner import Outliner
 from covcascade.training.repeats import repeated_objects
@@ -31,6 +34,7 @@ class Trained(NamedTuple):
     """What suits such a finder as a rule, to lean on where few objects are held back."""
     stands_alone: bool = True
     """False if it has learnt only the new labels, and needs the model that it went on from beside it."""
+    size_prior: SizePrior | None = None
 
 
 class _Tested(NamedTuple):
@@ -52,9 +56,14 @@ class _Tested(NamedTuple):
 
 def choose_threshold(trained: Trained, outliner: Outliner | None, data: TrainingSet, run: Run) -> float:
     finder, usual = trained.validated or trained.final, trained.usual_threshold
+
+    def search(region: ScanRegion) -> Detections:
+        found = find_objects(finder, outliner, data.pyramids, region)
+        return trained.size_prior.weigh(found) if trained.size_prior else found
+
     held = [piece for piece in data.pictures.areas if data.held_from[data.pictures.scenes[piece]] < np.inf]
     repeated, results = repeated_objects(data), []
-    for result in run.map(lambda piece: _test(finder, outliner, data, piece, repeated), held):
+    for result in run.map(lambda piece: _test(search, data, piece, repeated), held):
         results.append(result)
         run.report("threshold", len(results) / len(held))
         if run.spent > 0.97 and any(len(each.objects) for each in results):
@@ -101,13 +110,11 @@ def _verdict(tested: _Tested, class_names: tuple[str, ...], labelled: np.ndarray
 
 
 def _test(
-    finder: Finder, outliner: Outliner | None, data: TrainingSet, piece: int, repeated: np.ndarray
+    search: Callable[[ScanRegion], Detections], data: TrainingSet, piece: int, repeated: np.ndarray
 ) -> _Tested:
     scene, (left, top, right, bottom) = data.pictures.scenes[piece], data.pictures.areas[piece]
     start = float(np.clip(data.held_from[scene] - data.sizes[0], left, right))
-    found = find_objects(
-        finder, outliner, data.pyramids, ScanRegion(piece, (start, top, right, bottom), data.sizes)
-    )
+    found = search(ScanRegion(piece, (start, top, right, bottom), data.sizes))
     rows = np.flatnonzero(data.object_scenes == scene)
     truth, ignored = data.all_objects[rows], data.ignored[data.ignored_scenes == scene]
     counts = ~data.is_fitted[rows] & ~repeated[rows] & (data.object_pieces[rows] == piece)

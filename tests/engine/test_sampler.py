@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 from scipy.special import huber, log_expit, log_softmax
 
+from covcascade import prepare
 from covcascade.geometry.overlap import pairwise_iou
 from covcascade.imaging.windows import boxes_of
 from covcascade.recipes.auto.loss import loss_gradient
@@ -11,9 +12,6 @@ from covcascade.recipes.auto.network import BOX_UNIT, _apply, by_name, usual_out
 from covcascade.recipes.auto.sampler import Sampler
 from covcascade.synthetic import micrographs
 from covcascade.training.augment import Augmentation
-from covcascade.training.preparing import prepare
-from covcascade.training.run import Run
-from covcascade.training.settings import Settings
 
 OUTPUTS = usual_outputs(3)
 SCORE, BOX, CLASSES = 0, 1, 10
@@ -23,9 +21,7 @@ SCORE, BOX, CLASSES = 0, 1, 10
 def data():
     labelled = micrographs(3, seed=1)
     scenes = [replace(scene, classes=np.arange(len(scene.boxes)) % 3) for scene in labelled.scenes]
-    return prepare(
-        replace(labelled, scenes=tuple(scenes), class_names=("a", "b", "c")), Run(Settings(), 1, None)
-    )
+    return prepare(replace(labelled, scenes=tuple(scenes), class_names=("a", "b", "c")))
 
 
 @pytest.fixture

@@ -23,28 +23,44 @@ SETS = (
 """Only sets whose terms allow it."""
 _THRESHOLD = 0.6
 """Lenient, since it proposes objects of kinds that it has not seen."""
-_MOST_IMAGES, _DRAWN_SCENES, _STEPS, _LATER_STEPS = 200, 600, 36_000, 24_000
+_PHOTOGRAPHS = ("pears", "aquarium", "workers", "pedestrians")
+_MOST_IMAGES, _DRAWN_SCENES, _STEPS, _LATER_STEPS = 330, 600, 30_000, 60_000
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, kw_only=True)
 class EitherWayUp(Augmentation):
-    """A third of the windows stay upright, as do those of the models that start from this one."""
+    """Some windows stay upright, as do those of the models that start from this one.
+
+    Photographs mostly do, and are mostly not inverted, so that it also learns how their objects really look.
+    """
+
+    is_photograph: np.ndarray
+    """For each picture."""
 
     def aligned(self, pyramids: Pyramids, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        result, upright = super().aligned(pyramids, windows, rng), rng.random(len(windows)) < 1 / 3
+        result, is_photograph = (
+            super().aligned(pyramids, windows, rng),
+            self.is_photograph[windows["picture"]],
+        )
+        upright = rng.random(len(windows)) < np.where(is_photograph, 0.7, 0.25)
         result["angle"][upright] = rng.normal(0, 0.08, upright.sum())
+        natural = rng.random(len(windows)) < np.where(is_photograph, 0.85, 0.4)
+        result["gain"][natural] = np.abs(result["gain"][natural])
         return result
 
 
 def mixed(data: Path, sets: tuple[str, ...], drawn: list[Scene]) -> LabelledSet:
-    """Each set is a class, so that the small ones are drawn more often than their share."""
-    parts = [covcascade.read_labels(data / name / "train.json").scenes[:_MOST_IMAGES] for name in sets]
+    """Each set and each kind of drawing is a class, so that small ones are drawn more than their share."""
+    parts = {name: covcascade.read_labels(data / name / "train.json").scenes[:_MOST_IMAGES] for name in sets}
+    parts |= {
+        kind: [each for each in drawn if each.name == kind] for kind in sorted({each.name for each in drawn})
+    }
     scenes = (
         replace(scene, classes=np.full(len(scene.boxes), number))
-        for number, part in enumerate([*parts, drawn])
+        for number, part in enumerate(parts.values())
         for scene in part
     )
-    return LabelledSet(tuple(scenes), (*sets, "drawn"))
+    return LabelledSet(tuple(scenes), tuple(parts))
 
 
 def build(data: Path, run: Run, name: str = "object") -> covcascade.Detector:
@@ -56,7 +72,10 @@ def build(data: Path, run: Run, name: str = "object") -> covcascade.Detector:
         all_objects=replace(prepared.all_objects, outlines=None),
         sizes=(9.0, 400.0),
     )
-    plan, augmentation = Plan(None, 1.0, _STEPS, 1.5e-3, 0.2), EitherWayUp(True, True, True, False)
+    photographed = np.isin(prepared.all_objects.classes, [SETS.index(name) for name in _PHOTOGRAPHS])
+    is_photograph = np.isin(prepared.pictures.scenes, prepared.object_scenes[photographed])
+    plan = Plan(None, 1.0, _STEPS, 1.5e-3, 0.2)
+    augmentation = EitherWayUp(True, True, True, False, is_photograph=is_photograph)
     # The second round starts with the hard background that the first one's network points out.
     with threadpool_limits(1):
         trained = train_auto(prepared, augmentation, run, plan)

@@ -1,10 +1,11 @@
 """Drawn scenes of many kinds of object, with outlines, for the general models to learn variety from."""
 
+import string
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image, ImageDraw, ImageFont
 from scipy import ndimage
 
 from covcascade.detections import Detections
@@ -32,6 +33,9 @@ class Kind:
     shadow: np.ndarray
     grain: float
     variety: float
+    opacity: float
+    marks: np.ndarray
+    """(n, 7): inner parts, as a centre and half sides in the object's own frame, and a change of colour."""
 
 
 def scenes(count: int, seed: int, round_only: bool = False) -> list[Scene]:
@@ -58,9 +62,9 @@ def _field(rng: np.random.Generator, grain: float) -> np.ndarray:
 def _kind(rng: np.random.Generator, ground: np.ndarray, round_only: bool) -> Kind:
     is_hollow, is_round = rng.random() < 0.25, round_only or rng.random() < 0.4
     polarity = 1 if rng.random() > ground.mean() else -1
-    contrast = polarity * rng.uniform(0.12, 0.55) + rng.normal(0, 0.08, 3)
+    contrast = polarity * rng.uniform(0.08, 0.55) + rng.normal(0, 0.08, 3)
     return Kind(
-        radius=np.exp(rng.uniform(np.log(5), np.log(22))),
+        radius=np.exp(rng.uniform(np.log(5), np.log(26))),
         spread=rng.uniform(0.05, 0.45),
         elongation=rng.uniform(0, 0.12 if is_round else 1.0),
         squareness=2.0 if is_round else rng.uniform(2, 4.5),
@@ -72,12 +76,17 @@ def _kind(rng: np.random.Generator, ground: np.ndarray, round_only: bool) -> Kin
         dome=rng.normal(0, 0.15),
         shadow=rng.normal(0, 0.12, 2) * (rng.random() < 0.4),
         grain=rng.uniform(0, 0.12) * (rng.random() < 0.6),
-        variety=rng.uniform(0.01, 0.09),
+        variety=rng.uniform(0.01, 0.09 if rng.random() < 0.8 else 0.25),
+        opacity=min(rng.uniform(0.4, 2), 1),
+        marks=np.c_[
+            rng.uniform((-0.6, -0.2, 0.08, 0.15), (0.6, 0.2, 0.35, 0.9), (3, 4)),
+            rng.normal(0, 0.25, (3, 1)) + rng.normal(0, 0.05, (3, 3)),
+        ][: rng.choice(4, p=(0.6, 0.2, 0.1, 0.1))],
     )
 
 
-def _shape(rng: np.random.Generator, kind: Kind, heading: float) -> np.ndarray:
-    """(n, 2) about the origin."""
+def _shape(rng: np.random.Generator, kind: Kind) -> np.ndarray:
+    """Complex vertices about the origin, lying along x."""
     cos, sin = np.cos(_ANGLES), np.sin(_ANGLES)
     radii = (np.abs(cos) ** kind.squareness + np.abs(sin) ** kind.squareness) ** (-1 / kind.squareness)
     for order in range(3, 8):
@@ -86,8 +95,13 @@ def _shape(rng: np.random.Generator, kind: Kind, heading: float) -> np.ndarray:
     stretch = np.exp(kind.elongation * rng.uniform(0.5, 1.1))
     x, y = radii * cos * stretch, radii * sin / stretch
     y += rng.normal(0, 0.08) * kind.elongation * x**2 / x.max()
-    points = (x + 1j * y) * np.exp(1j * heading)
-    return np.c_[points.real, points.imag]
+    return x + 1j * y
+
+
+def _marks(x: np.ndarray, y: np.ndarray, kind: Kind) -> np.ndarray:
+    places, halves, colours = np.split(kind.marks, (2, 4), axis=1)
+    offsets = np.abs(np.stack([x, y], axis=2)[:, :, None] - places) / halves
+    return ((offsets**kind.squareness).sum(axis=3) < 1) @ colours
 
 
 def _ground(rng: np.random.Generator, colour: np.ndarray) -> np.ndarray:
@@ -99,38 +113,73 @@ def _ground(rng: np.random.Generator, colour: np.ndarray) -> np.ndarray:
         ends = (rng.uniform(-200, _SIDE + 200, 4)).tolist()
         ImageDraw.Draw(clutter).line(ends, 1.0, int(rng.choice([1, 2, 3, 60, 120])))
         image += np.array(clutter)[:, :, None] * rng.normal(0, 0.15)
+    for draw in (_print, _arcs, _fibres, _dust):
+        if rng.random() < 0.22:
+            clutter = Image.new("L", (_SIDE, _SIDE))
+            draw(ImageDraw.Draw(clutter), rng)
+            image += np.array(clutter)[:, :, None] / 255 * (rng.normal(0, 0.22) + rng.normal(0, 0.04, 3))
     return image
+
+
+def _print(pen: ImageDraw.ImageDraw, rng: np.random.Generator) -> None:
+    lines = ("".join(rng.choice(list(string.ascii_letters + string.digits), 14)) for _ in range(3))
+    font = ImageFont.load_default(rng.uniform(12, 48))
+    pen.text(rng.uniform(-30, _SIDE - 70, 2).tolist(), "\n".join(lines), 255, font)
+
+
+def _arcs(pen: ImageDraw.ImageDraw, rng: np.random.Generator) -> None:
+    centre, radius = rng.uniform(-100, _SIDE + 100, 2), rng.uniform(150, 300)
+    for own in radius + rng.uniform(-20, 20, 4):
+        pen.circle(centre.tolist(), own, None, int(rng.integers(90, 256)), int(rng.integers(1, 7)))
+
+
+def _fibres(pen: ImageDraw.ImageDraw, rng: np.random.Generator) -> None:
+    heading, width = rng.uniform(0, np.pi), int(rng.integers(1, 5))
+    for start in rng.uniform(-40, _SIDE + 40, (rng.integers(10, 120), 2)):
+        headings = heading + rng.normal(0, 0.5) + np.cumsum(rng.normal(0, 0.25, 20))
+        path = start + np.cumsum(8 * np.c_[np.cos(headings), np.sin(headings)], axis=0)
+        pen.line(path.ravel().tolist(), int(rng.integers(60, 256)), width)
+
+
+def _dust(pen: ImageDraw.ImageDraw, rng: np.random.Generator) -> None:
+    for place in rng.uniform(0, _SIDE, (rng.integers(20, 400), 2)):
+        pen.circle(place.tolist(), rng.uniform(0.3, 1.2), int(rng.integers(80, 256)))
 
 
 def _scene(rng: np.random.Generator, round_only: bool) -> Scene:
     ground = rng.uniform(0.05, 0.9) + rng.normal(0, 0.08, 3)
     kind, image, taken = _kind(rng, ground, round_only), _ground(rng, ground), np.zeros((_SIDE, _SIDE), bool)
-    grain, outlines, overlap = _field(rng, rng.uniform(1.5, 7)), [], rng.choice([0.0, 0.03, 0.15])
+    grain, outlines, overlap = _field(rng, rng.uniform(1.5, 7)), [], rng.choice([0, 0.03, 0.15, 0.3])
     headings = _field(rng, 100) * rng.choice([0.7, 30])
     tries = int(min((_SIDE / kind.radius) ** 2 * np.exp(rng.uniform(-3.5, 1.8)), 1200)) + 3
     for centre in rng.uniform(0, _SIDE, (tries, 2)):
         if taken[int(centre[1]), int(centre[0])]:
             continue
-        outline = centre + _shape(rng, kind, float(headings[int(centre[1]), int(centre[0]), 0]))
+        heading, shape = np.exp(1j * headings[int(centre[1]), int(centre[0]), 0]), _shape(rng, kind)
+        outline = centre + (shape * heading).view(float).reshape(-1, 2)
         low, high = np.array([outline.min(axis=0) - 6, outline.max(axis=0) + 7]).clip(0, _SIDE).astype(int)
         part, fine = np.s_[low[1] : high[1], low[0] : high[0]], Image.new("L", tuple(4 * (high - low)))
         ImageDraw.Draw(fine).polygon((4 * (outline - low)).ravel().tolist(), 255)
         cover = np.array(fine.reduce(4)) / 255
         if (cover * taken[part]).sum() <= overlap * cover.sum():
-            _paint(image[part], cover, grain[part], kind, rng)
+            y, x = np.mgrid[part]
+            own = (x - centre[0] + 1j * (y - centre[1])) / heading
+            marks = _marks(own.real / shape.real.max(), own.imag / shape.imag.max(), kind)
+            _paint(image[part], cover, kind.grain * grain[part] + marks, kind, rng)
             taken[part] |= cover > 0.5
             outlines.append(outline.clip(0, _SIDE))
     image = ndimage.gaussian_filter(image, (*[rng.uniform(0.3, 0.5 + kind.radius / 14)] * 2, 0))
     image += rng.normal(0, rng.uniform(0.003, 0.04), (_SIDE, _SIDE, 1))
     pixels = (255 * (image if rng.random() < 0.5 else image.mean(axis=2)).clip(0, 1)).astype(np.uint8)
     shapes = Outlines.of(outlines)
+    name = ("long" if kind.elongation > 0.3 else "compact") + (" marked" if len(kind.marks) else "")
     return Scene(
-        "drawn", partial(np.copy, pixels), objects=replace(Detections.of_boxes(shapes.boxes), outlines=shapes)
+        name, partial(np.copy, pixels), objects=replace(Detections.of_boxes(shapes.boxes), outlines=shapes)
     )
 
 
 def _paint(
-    image: np.ndarray, cover: np.ndarray, grain: np.ndarray, kind: Kind, rng: np.random.Generator
+    image: np.ndarray, cover: np.ndarray, pattern: np.ndarray, kind: Kind, rng: np.random.Generator
 ) -> None:
     depth = ndimage.distance_transform_edt(np.pad(cover > 0.5, 4, "edge"))[4:-4, 4:-4]
     height = np.sqrt(depth / max(depth.max(), 1))
@@ -138,6 +187,8 @@ def _paint(
     rim = np.exp(-((depth / (1 + kind.rim_width)) ** 2))[:, :, None]
     colour = kind.fill + kind.variety * (rng.normal() + rng.normal(0, 0.5, 3))
     image += kind.halo * 2 * ndimage.gaussian_filter(cover, 2)[:, :, None]
-    image += cover[:, :, None] * (
-        colour + light[:, :, None] + 1.5 * rim * kind.rim + kind.grain * grain - image
+    image += (
+        kind.opacity
+        * cover[:, :, None]
+        * (colour + light[:, :, None] + 1.5 * rim * kind.rim + pattern - image)
     )

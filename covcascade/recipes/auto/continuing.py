@@ -8,12 +8,11 @@ from covcascade.detection.detector import Detector
 from covcascade.detection.ensemble import Ensemble, Member
 from covcascade.imaging.orientation import oriented
 from covcascade.recipes.auto.model import AutoCascade
-from covcascade.recipes.auto.network import Network, last_layer_for
+from covcascade.recipes.auto.network import Network
 from covcascade.recipes.auto.plan import plan_for
 from covcascade.recipes.auto.pooling import logistic
 from covcascade.recipes.auto.train import fit_networks, train_auto
 from covcascade.recipes.auto.train_dense_scan import object_samples
-from covcascade.simd.linear import Layer
 from covcascade.training.augment import Augmentation
 from covcascade.training.run import Run
 from covcascade.training.training_set import TrainingSet
@@ -23,7 +22,7 @@ _NAMELESS = ("object", "round")
 """A model of one such class knows no kind of object by name, so new labels rename it."""
 _SCAN_SEES = 0.5
 """The old scan serves if it passes this part of the new objects' windows, of which each has several."""
-_STEP_SHARE, _NEW_SHARE = 0.5, 0.6
+_STEP_SHARE, _RETREAT = 0.5, 0.4
 
 
 def class_numbers(old: tuple[str, ...], new: tuple[str, ...]) -> tuple[int | None, ...]:
@@ -56,36 +55,16 @@ def continue_training(
     windows = object_samples(data, cascade.dense, run.rng(9), 256)
     passed = cascade.dense.predict(data.pyramids, windows)[0] == len(cascade.dense.stages)
     if None in numbers or old.finder is not cascade or passed.mean() < _SCAN_SEES:
-        return train_auto(data, augmentation, run, plan)._replace(stands_alone=False)
+        return train_auto(data, augmentation, run, plan)._replace(stands_alone=False, size_prior=None)
     data = renumbered(data, old)
     known = tuple(range(len(old.class_names)))
-    plan = replace(plan, start=cascade.network, steps=plan.steps * _STEP_SHARE, start_classes=known)
+    plan = replace(
+        plan, start=cascade.network, steps=plan.steps * _STEP_SHARE, start_classes=known, retreat=_RETREAT
+    )
     augmentation = replace(augmentation, turns=cascade.turns, mirrors=cascade.mirrors)
     networks = fit_networks(data, augmentation, cascade.dense, plan, run)
-    final, validated = (
-        replace(cascade, network=_between(cascade.network, each))
-        for each in (networks.final, networks.validated)
-    )
+    final, validated = (replace(cascade, network=each) for each in (networks.final, networks.validated))
     return Trained(final, validated, old.threshold)
-
-
-def _between(old: Network, new: Network) -> Network:
-    """Weights part of the way back to the old ones keep most of what was learnt, and of what was known."""
-
-    def mixed(before: Layer, after: Layer) -> Layer:
-        (matrix, bias), (new_matrix, new_bias) = before.arrays, after.arrays
-        return Layer.of((matrix + (new_matrix - matrix) * _NEW_SHARE, bias + (new_bias - bias) * _NEW_SHARE))
-
-    old = replace(
-        old,
-        outputs=new.outputs,
-        layers=(*old.layers[:-1], Layer.of(last_layer_for(old, new.outputs, range(old.class_count)))),
-    )
-    encoders, layers = (
-        tuple(map(mixed, old.encoders, new.encoders)),
-        tuple(map(mixed, old.layers, new.layers)),
-    )
-    return replace(new, encoders=encoders, layers=layers)
 
 
 def _is_told_apart(data: TrainingSet, old: Detector) -> bool:

@@ -18,7 +18,7 @@ from covcascade.imaging.mean_object import cell_means
 from covcascade.imaging.orientation import oriented
 from covcascade.imaging.views import View
 from covcascade.imaging.windows import windows_on
-from covcascade.recipes.auto.general import general_cascade
+from covcascade.recipes.auto.general import general_cascade, general_embedding
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.training.run import Run
 from covcascade.training.training_set import TrainingSet
@@ -109,7 +109,7 @@ def _features(data: TrainingSet, proposals: Proposals) -> np.ndarray:
     usual = np.median(appearance[proposals.label >= 0], axis=0)
     scores = proposals.found.scores.clip(0.01, 0.999)
     parts = (
-        (np.sqrt(general_cascade().network.hidden_values(data.pyramids, windows)), 1.0),
+        (general_embedding(data.pyramids, windows), 1.0),
         (np.c_[appearance, np.abs(appearance - usual)], _APPEARANCE_WEIGHT),
         (np.log(scores / (1 - scores))[:, None], _SCORE_WEIGHT),
     )

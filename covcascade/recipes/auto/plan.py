@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from covcascade.detection.size_prior import SizePrior
 from covcascade.recipes.auto.general import general_cascade
 from covcascade.recipes.auto.network import Network
 from covcascade.recipes.auto.patches import MOST_CELLS, straight_cells
@@ -21,7 +22,7 @@ _FEW_OBJECTS, _SQUARISH = 700, 1.45
 _SHARE_BEFORE_OUTLINES = 0.8
 """An outliner makes boxes exact, which the last steps would be for."""
 _MOST_SLENDER = 3.0
-_LEAST_EFFORT = 0.1
+_LEAST_EFFORT, _RETREAT = 0.1, 0.18
 
 
 @dataclass(frozen=True)
@@ -34,6 +35,8 @@ class Plan:
     decay: float
     start_classes: tuple[int, ...] = ()
     """For each class, its number in `start`, if that knows them."""
+    retreat: float = 0.0
+    """The part of the way that the weights go back to `start` at the end, to keep more of what it knew."""
 
 
 def suits_general_model(data: TrainingSet, settings: Settings) -> bool:
@@ -67,9 +70,22 @@ def plan_for(data: TrainingSet, settings: Settings, start: Network | None = None
         steps = min(_FEWEST_WARM_STEPS + _WARM_STEPS_AN_OBJECT * count, _WARM_STEPS * share)
         rate = float(np.interp(math.log10(count), (1.3, 3), _WARM_RATES))
         decay = float(np.interp(math.log10(count), (1.3, 2.5), _WARM_DECAYS))
-        plan = Plan(start, min(max(count / 400, _LEAST_EFFORT), 1), steps, rate, decay)
+        plan = Plan(
+            start,
+            min(max(count / 400, _LEAST_EFFORT), 1),
+            steps,
+            rate,
+            decay,
+            retreat=_RETREAT * data.scarcity,
+        )
     else:
         decay = float(np.clip(_DECAY_OBJECTS / count, 0.2, 1.4))
         plan = Plan(None, 1, min(_FEWEST_STEPS + _STEPS_AN_OBJECT * count, _STEPS * share), _RATE, decay)
     steps_wanted = settings.steps or plan.steps * (budget if 1 < budget < math.inf else 1)
     return replace(plan, effort=min(plan.effort, max(budget, 0.05)), steps=steps_wanted)
+
+
+def size_prior_for(data: TrainingSet) -> SizePrior | None:
+    """Many labels teach the network to do without one. Crops tell nothing of sizes."""
+    strength = float(np.interp(math.log10(data.labelled_count), (1.5, 2.5), (1, 0)))
+    return SizePrior.of(data.all_objects.boxes, data.sizes, strength) if strength and not data.crops else None

@@ -92,7 +92,11 @@ class Sampler:
         windows["stretch"] = rng.normal(0, _STRETCH, count)
         windows = self._augmentation.aligned(data.pyramids, self._augmentation.varied(windows, rng), rng)
         order = rng.permutation(count)
-        return self._with_targets(windows[order], np.r_[np.full(on_objects, -1), source][order])
+        batch = self._with_targets(windows[order], np.r_[np.full(on_objects, -1), source][order])
+        if share := self._augmentation.disguising:
+            chosen = (batch.source >= 0) & (batch.box_weight == 0) & (rng.random(count) < share)
+            batch.windows[chosen] = self._augmentation.disguised(batch.windows[chosen], rng)
+        return batch
 
     def note_errors(self, batch: Minibatch, errors: np.ndarray) -> None:
         """Draw the candidates more often whose scores are still this far off."""

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from covcascade.detection.grid import ScanRegion
 from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.windows import join_windows
 from covcascade.recipes.auto.general import general_cascade
@@ -22,6 +23,8 @@ _FIRST_DOUBTFUL, _SURE, _DOUBTFUL = 1.6, 0.5, 1.5
 """In estimated numbers of unlabelled objects: so many of the likeliest proposals. The bound stops a drift."""
 _LEAST_SURE_SCORE, _FAINTEST = 0.5, 0.15
 _FIRST_STEPS = 0.6
+_PLAUSIBLE, _SURE_SHARE, _IMPLAUSIBLE = 0.7, 0.4, 0.25
+"""Of what scores the first in an image with no labels, a share is sure. Under the last is background."""
 
 
 def with_inferred_labels(
@@ -40,15 +43,16 @@ def with_inferred_labels(
     if not (scattered or data.unlabelled_scenes):
         return data, None
     data = replace(data.whole(), is_scattered=True) if scattered else _marked_complete(data)
-    regions = data.whole().scan_regions()
-    if seen is None or len(first_regions(data)) < len(regions):
+    everywhere = data.whole().scan_regions()
+    regions = [region for region in everywhere if not data.is_unlabelled(region.picture)]
+    if scattered and (seen is None or len(first_regions(data)) < len(regions)):
         seen = survey(data, regions, run)
-    network = _first_network(data, seen, augmentation, start or general_cascade(), run)
+    doubted = _without_likeliest(data, seen) if scattered and seen else data
+    network = _first_network(doubted, regions, augmentation, start or general_cascade(), run)
     first = replace(general_cascade(), aspect=data.aspect, network=network, turns=augmentation.orients)
-    proposals = propose(first, data, regions, _FAINTEST, run)
-    found, count = proposals.found, _count(seen)
-    sure = _likeliest(proposals, found.scores, _SURE * count) & (found.scores >= _LEAST_SURE_SCORE)
-    doubtful = _likeliest(proposals, found.scores, _DOUBTFUL * count) & ~sure
+    proposals = propose(first, data, everywhere, _FAINTEST, run)
+    found = proposals.found
+    sure, doubtful = _verdicts(proposals, data, _count(seen) if scattered and seen else 0)
     data = data.extended(
         found[sure], proposals.pieces[sure], found.boxes[doubtful], proposals.pieces[doubtful]
     )
@@ -74,25 +78,40 @@ def _count(seen: Survey) -> int:
     return seen.unlabelled or seen.labelled
 
 
-def _likeliest(proposals: Proposals, ranking: np.ndarray, count: float) -> np.ndarray:
-    chosen, rows = np.zeros(len(ranking), bool), np.flatnonzero(proposals.is_open)
+def _likeliest(among: np.ndarray, ranking: np.ndarray, count: float) -> np.ndarray:
+    chosen, rows = np.zeros(len(ranking), bool), np.flatnonzero(among)
     chosen[rows[np.argsort(-ranking[rows], kind="stable")[: round(count)]]] = True
     return chosen
 
 
-def _first_network(
-    data: TrainingSet, seen: Survey, augmentation: Augmentation, start: AutoCascade, run: Run
-) -> Network:
-    """From the labels alone, with the likeliest proposals as neither objects nor background."""
+def _verdicts(proposals: Proposals, data: TrainingSet, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """Which are sure and which doubtful, where the labelled images hold `count` more objects.
+
+    Other images may look too unlike those for such an estimate, so there the scores alone decide.
+    """
+    scores, elsewhere = proposals.found.scores, data.is_unlabelled(proposals.pieces)
+    beside, away = proposals.is_open & ~elsewhere, proposals.is_open & elsewhere
+    sure = _likeliest(beside, scores, _SURE * count) & (scores >= _LEAST_SURE_SCORE)
+    sure |= _likeliest(away, scores, _SURE_SHARE * (scores[away] >= _PLAUSIBLE).sum())
+    doubtful = _likeliest(beside, scores, _DOUBTFUL * count) | (away & (scores >= _IMPLAUSIBLE))
+    return sure, doubtful & ~sure
+
+
+def _without_likeliest(data: TrainingSet, seen: Survey) -> TrainingSet:
+    """With the likeliest proposals as neither objects nor background."""
     found, pieces = seen.proposals[:2]
-    doubtful = _likeliest(seen.proposals, seen.likeness, _FIRST_DOUBTFUL * _count(seen))
-    data = data.extended(found[:0], pieces[:0], found.boxes[doubtful], pieces[doubtful])
+    doubtful = _likeliest(seen.proposals.is_open, seen.likeness, _FIRST_DOUBTFUL * _count(seen))
+    return data.extended(found[:0], pieces[:0], found.boxes[doubtful], pieces[doubtful])
+
+
+def _first_network(
+    data: TrainingSet, regions: list[ScanRegion], augmentation: Augmentation, start: AutoCascade, run: Run
+) -> Network:
+    """From the labels alone."""
     plan = plan_for(data, run.settings, start.network)
-    candidates = [
-        general_cascade().proposals(data.pyramids, region, run.jobs) for region in data.scan_regions()
-    ]
+    candidates = [general_cascade().proposals(data.pyramids, region, run.jobs) for region in regions]
     sampler, plan = (
         Sampler(data, augmentation, join_windows(candidates)),
         replace(plan, steps=plan.steps * _FIRST_STEPS),
     )
-    return NetworkTrainer(data, sampler, plan, run.rng(8), run, silent=True).fit().validated
+    return NetworkTrainer(data, sampler, plan, run.rng(8), run, silent=True).fit_without_held()

@@ -10,7 +10,7 @@ import numpy as np
 from covcascade.recipes.auto import train_dense_scan as dense
 from covcascade.recipes.auto.dense_scan import DenseScan
 from covcascade.recipes.auto.model import AutoCascade
-from covcascade.recipes.auto.plan import Plan, plan_for
+from covcascade.recipes.auto.plan import Plan, plan_for, size_prior_for
 from covcascade.recipes.auto.sampler import Sampler
 from covcascade.recipes.auto.train_boosted_stage import fit_boosted_stage
 from covcascade.recipes.auto.train_network import Networks, NetworkTrainer
@@ -59,8 +59,9 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run, plan: Pl
         nested_classes(data.all_objects, data.object_scenes),
     )
     # A network that has seen few objects is less sure of new ones.
-    usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.66 if plan.start else 0.38, 0.7)))
-    return Trained(final, dataclasses.replace(final, network=networks.validated), usual)
+    usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.62 if plan.start else 0.38, 0.7)))
+    prior = size_prior_for(data)
+    return Trained(final, dataclasses.replace(final, network=networks.validated), usual, size_prior=prior)
 
 
 def fit_networks(

@@ -73,23 +73,27 @@ class NetworkTrainer:
             sampler.mine_with(start, math.ceil(plan.steps * _MINED_A_STEP), rng, run)
         threads = min(thread_count(run.jobs), _MOST_THREADS)
         self._loader = Loader(data.pyramids, self._spec, self._encoded, architecture.rows, threads)
-        self._backprop = Backprop(architecture, CHUNK, _first_weights(architecture, self._outputs, plan, rng))
+        self._first = _first_weights(architecture, self._outputs, plan, rng)
+        self._backprop = Backprop(architecture, CHUNK, self._first)
         self._deadline = _DEADLINE if data.all_objects.outlines is None else _DEADLINE_BEFORE_OUTLINES
         if silent:  # A first network leaves most of the time to the stages that follow.
             self._deadline /= 3
         self._step, self._done, self._began = 0, 0.0, min(run.spent, self._deadline - 0.2)
 
-    def fit(self) -> Networks:
+    def fit_without_held(self) -> Network:
         self._learn_until(_RELEASE - 0.1)
         mean = WeightAverage(self._backprop.weights)
         self._learn_until(_RELEASE, mean)
+        return self._network(mean.weights)
+
+    def fit(self) -> Networks:
+        validated = self.fit_without_held()
         self._sampler.release_held()
         self._learn_until(1)
-        if not self._silent:
-            self._run.report(
-                "network", 1, f"Last stage: the network has learnt from {self._step * CHUNK:,} windows"
-            )
-        return Networks(self._network(mean.weights), self._network(self._backprop.weights))
+        self._run.report(
+            "network", 1, f"Last stage: the network has learnt from {self._step * CHUNK:,} windows"
+        )
+        return Networks(validated, self._network(self._backprop.weights))
 
     def _learn_until(self, part: float, mean: WeightAverage | None = None) -> None:
         while self._done < part:
@@ -127,7 +131,11 @@ class NetworkTrainer:
         )
 
     def _network(self, weights: tuple[Weights, ...]) -> Network:
-        frozen = tuple(map(Layer.of, weights))
+        back = self._plan.retreat
+        frozen = tuple(
+            Layer.of((matrix + (old_matrix - matrix) * back, bias + (old_bias - bias) * back))
+            for (matrix, bias), (old_matrix, old_bias) in zip(weights, self._first, strict=True)
+        )
         spec, encoders, layers = self._spec, frozen[: self._encoded], frozen[self._encoded :]
         return Network(spec.groups, spec.centre, spec.scale, encoders, layers, self._outputs)
 

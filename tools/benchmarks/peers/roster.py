@@ -34,6 +34,7 @@ PEERS = {
     "people": Peer("OpenCV people", "opencv_people", suits=are_tall),
     "dlib": Peer("dlib", "dlib_fhog", ("dlib",)),
     "stardist": Peer("StarDist", "stardist_2d", ("stardist", "tensorflow"), suits=have_outlines),
+    "centernet": Peer("CenterNet, pretrained", "centernet", ("torch", "timm")),
     "yolo": Peer("YOLO11n", "yolo", _YOLO_PACKAGES),
     "yolo-speed": Peer("YOLO11n network, untrained", "yolo_untrained", _YOLO_PACKAGES, speed_only=True),
 }
