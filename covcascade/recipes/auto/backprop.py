@@ -15,7 +15,7 @@ def random_weights(architecture: Architecture, rng: np.random.Generator) -> list
     count = len(architecture.steps)
     spreads = [1.4 if step < architecture.encoder_count else 1.0 for step in range(count - 1)] + [0.1]
     return [
-        (rng.normal(0, spread / math.sqrt(inputs), (inputs, outputs)), np.zeros(outputs))
+        (rng.normal(0, spread / math.sqrt(inputs), (inputs, outputs)), np.zeros(outputs, np.float32))
         for (_, _, inputs, _, outputs), spread in zip(architecture.steps.tolist(), spreads, strict=True)
     ]
 

@@ -1,11 +1,13 @@
 """Boxes for labels that are clicks, from what the general model sees at each."""
 
-from collections.abc import Callable
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
+from scipy.spatial import KDTree
 
 from covcascade.detection.sizes import SMALLEST_SIZE
+from covcascade.detections import Detections
 from covcascade.geometry.boxes import box_areas, box_centres, box_sizes
 from covcascade.imaging.exposures import find_exposures
 from covcascade.imaging.orientation import oriented
@@ -18,11 +20,25 @@ from covcascade.training.channel_choice import choose_look
 from covcascade.training.run import Run
 
 _LADDER = 6 * 2 ** (np.arange(20) / 3)
-"""The sizes in pixels that are tried when nothing else tells."""
-_SURVEYED_SCENES, _SURVEYED_POINTS = 8, 30
-_LEAST_SPREAD, _MOST_SPREAD, _REACH = 0.2, 0.7, 2.5
-_UNSEEN = 0.03
-"""The weight of the usual size beside that of a sure sighting."""
+"""The sizes in pixels that are tried at each point."""
+_GRID = np.log(np.geomspace(SMALLEST_SIZE, _LADDER[-1], 60))
+"""The log sizes over which beliefs are held. The spreads below are in these units."""
+_SIGHT_SPREAD, _PRIOR_SPREAD, _LABEL_SPREAD, _CROWD_SPREAD = 0.12, 0.15, 0.45, 0.4
+_UNSEEN, _ASTRAY = 0.02, 0.15
+"""The weight of a size at which nothing is seen; and how far from its centre an object is clicked."""
+_ROOM, _CROWDED = 1.5, 0.03
+"""An object is seldom larger than so many distances to the next click, and then has this weight."""
+_ROUNDS, _SET_WEIGHT, _BOX_WEIGHT = 3, 5.0, 0.3
+
+
+class _Sightings(NamedTuple):
+    """What windows of each size at each label lead to."""
+
+    sides: np.ndarray
+    """(labels, sizes, 2) log widths and heights."""
+    weights: np.ndarray
+    room: np.ndarray
+    """The log size that the nearest other label leaves room for."""
 
 
 def with_boxes_for_points(labelled: LabelledSet, run: Run) -> LabelledSet:
@@ -37,27 +53,19 @@ def with_boxes_for_points(labelled: LabelledSet, run: Run) -> LabelledSet:
     rough = [_boxed(scene, np.full((_clicks(scene).sum(), 2), 24.0)) for scene in clicked]
     look = choose_look(rough, None, run.settings.channels or (), run)
 
-    def pyramid_of(scene: Scene) -> Pyramids:
+    def sight(scene: Scene) -> _Sightings:
         picture = look.render(scene)
-        return build_pyramid(picture.pixels, look.color, find_exposures(*picture)[0].levels)
+        pyramids = build_pyramid(picture.pixels, look.color, find_exposures(*picture)[0].levels)
+        return _sightings(pyramids, scene.objects)
 
-    usual, spread, gain = _size_prior(clicked, pyramid_of, run)
-    ladder = usual * np.exp(np.linspace(-_REACH, _REACH, 2 * round(_REACH * spread / 0.25) + 1) * spread)
-
-    def boxed(scene: Scene) -> Scene:
-        centres = box_centres(scene.boxes[_clicks(scene)])
-        if not len(centres):
-            return scene
-        sides, weights = _sightings(pyramid_of(scene), centres, ladder)
-        weights *= np.exp(-(((sides.mean(axis=2) - np.log(usual)) / spread) ** 2) / 4)
-        best = np.take_along_axis(sides.mean(axis=2), weights.argmax(axis=1)[:, None], 1)
-        weights *= np.abs(sides.mean(axis=2) - best) < 0.2
-        total = (sides * weights[:, :, None]).sum(axis=1) + _UNSEEN * np.log(usual)
-        return _boxed(scene, gain * np.exp(total / (weights.sum(axis=1, keepdims=True) + _UNSEEN)))
-
-    scenes = list(run.map(boxed, labelled.scenes))
-    run.notes.append(f"Points: taken for objects of about {usual * gain:.0f} px; --size gives another size")
-    return replace(labelled, scenes=tuple(scenes))
+    seen = _Sightings(*map(np.concatenate, zip(*run.map(sight, clicked), strict=True)))
+    counts = [len(scene.boxes) for scene in labelled.scenes]
+    stated = box_sizes(np.concatenate([scene.boxes for scene in clicked]))
+    sides = np.exp(_log_sides(seen, np.repeat(np.arange(len(counts)), counts), stated))
+    usual = np.median(np.sqrt(sides.prod(axis=1)))
+    run.notes.append(f"Points: taken for objects of about {usual:.0f} px; --size gives another size")
+    parts = zip(labelled.scenes, np.split(sides, np.cumsum(counts)[:-1]), strict=True)
+    return replace(labelled, scenes=tuple(_boxed(scene, own[_clicks(scene)]) for scene, own in parts))
 
 
 def _clicks(scene: Scene) -> np.ndarray:
@@ -75,46 +83,50 @@ def _boxed(scene: Scene, sides: np.ndarray) -> Scene:
     return replace(scene, objects=replace(scene.objects, boxes=boxes))
 
 
-def _sightings(pyramids: Pyramids, centres: np.ndarray, ladder: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """(points, sizes, 2) log widths and heights that windows at the points lead to, and a weight for each."""
-    x, y = np.repeat(centres, len(ladder), axis=0).T
-    windows = make_windows(x, y, np.tile(ladder, len(centres)))
+def _bell(distances: np.ndarray, spread: float) -> np.ndarray:
+    return np.exp(-((distances / spread) ** 2) / 2)
+
+
+def _sightings(pyramids: Pyramids, labels: Detections) -> _Sightings:
+    centres, count = box_centres(labels.boxes), len(labels)
+    x, y = np.repeat(centres, len(_LADDER), axis=0).T
+    windows = make_windows(x, y, np.tile(_LADDER, count))
     seen = general_cascade().network.predict(pyramids, oriented(pyramids, windows))
     boxes, astray = boxes_of(seen, 1.0), np.hypot(seen["x"] - x, seen["y"] - y) / seen["size"]
-    weights = logistic(seen["score"].astype(float)) * np.exp(-((astray / 0.25) ** 2))
-    return np.log(boxes[:, 2:] - boxes[:, :2]).reshape(len(centres), -1, 2), weights.reshape(len(centres), -1)
-
-
-def _size_prior(
-    scenes: list[Scene], pyramid_of: Callable[[Scene], Pyramids], run: Run
-) -> tuple[float, float, float]:
-    """The usual size that is seen, the spread of its logarithm, and how much larger the user's boxes are."""
-
-    def look(scene: Scene) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        rows = np.argsort(_clicks(scene) + np.random.default_rng(0).random(len(scene.boxes)))[
-            :_SURVEYED_POINTS
-        ]
-        sides, weights = _sightings(pyramid_of(scene), box_centres(scene.boxes[rows]), _LADDER)
-        return sides.mean(axis=2), weights, box_sizes(scene.boxes[rows])
-
-    surveyed = sorted(scenes, key=lambda scene: _clicks(scene).all())[:_SURVEYED_SCENES]
-    logs, weights, stated = map(np.concatenate, zip(*run.map(look, surveyed), strict=True))
-    boxed = np.log(stated[stated > 0])
-    if len(boxed):
-        weights *= np.exp(-(((logs - boxed.mean()) / (2 * max(boxed.std(), 0.4))) ** 2) / 2)
-    grid = np.log(np.geomspace(_LADDER[0], _LADDER[-1], 80))
-    support = (
-        (weights[:, :, None] * np.exp(-(((logs[:, :, None] - grid) / 0.3) ** 2) / 2)).max(axis=1).sum(axis=0)
+    weights = logistic(seen["score"].astype(float)) * _bell(astray, _ASTRAY)
+    apart = np.full(count, np.inf)
+    for members in (labels.classes == each for each in np.unique(labels.classes)):  # Classes may be nested.
+        apart[members] = KDTree(centres[members]).query(centres[members], 2)[0][:, 1]
+    return _Sightings(
+        np.log(boxes[:, 2:] - boxes[:, :2]).reshape(count, -1, 2),
+        weights.reshape(count, -1),
+        np.log(_ROOM * np.maximum(apart, 1)),
     )
-    weights *= np.exp(-(((logs - grid[support.argmax()]) / _MOST_SPREAD) ** 2) / 4)
-    best, trust = (
-        np.take_along_axis(logs, weights.argmax(axis=1)[:, None], 1)[:, 0],
-        weights.max(axis=1) + 1e-9,
-    )
-    usual = np.average(best, weights=trust)
-    spread = np.clip(np.sqrt(np.average((best - usual) ** 2, weights=trust)), _LEAST_SPREAD, _MOST_SPREAD)
-    return (
-        float(np.exp(usual)),
-        float(spread),
-        float(np.exp(np.median(boxed - best[stated > 0]))) if len(boxed) else 1.0,
-    )
+
+
+def _log_sides(seen: _Sightings, scenes: np.ndarray, stated: np.ndarray) -> np.ndarray:
+    """(labels, 2). Labels with a `stated` size show how much larger the user's boxes are than those seen."""
+    sizes, boxed = seen.sides.mean(axis=2), stated > 0
+    likelihood = np.full((len(sizes), len(_GRID)), _UNSEEN)
+    for size, weight in zip(sizes.T, seen.weights.T, strict=True):
+        likelihood = np.maximum(likelihood, weight[:, None] * _bell(size[:, None] - _GRID, _SIGHT_SPREAD))
+    likelihood *= _CROWDED + _bell((_GRID - seen.room[:, None]).clip(0), _CROWD_SPREAD)
+    likelihood[boxed] *= _bell(np.log(stated[boxed, None]) - _GRID, _LABEL_SPREAD) + 1e-9
+    beliefs = _beliefs(likelihood, scenes, boxed)
+    best = _GRID[(beliefs @ _bell(_GRID[:, None] - _GRID, _SIGHT_SPREAD)).argmax(axis=1), None]
+    weights = (seen.weights * _bell(sizes - best, _SIGHT_SPREAD))[:, :, None]
+    sides = ((seen.sides * weights).sum(axis=1) + _UNSEEN * best) / (weights.sum(axis=1) + _UNSEEN)
+    return sides + (np.median(np.log(stated[boxed]) - sides[boxed].mean(axis=1)) if boxed.any() else 0)
+
+
+def _beliefs(likelihood: np.ndarray, scenes: np.ndarray, boxed: np.ndarray) -> np.ndarray:
+    """By expectation-maximisation, with a distribution of sizes for each scene that leans on the set's."""
+    smoothing, priors = _bell(_GRID[:, None] - _GRID, _PRIOR_SPREAD), np.ones((scenes.max() + 1, len(_GRID)))
+    for _ in range(_ROUNDS):
+        beliefs = likelihood * priors[scenes]
+        beliefs /= beliefs.sum(axis=1, keepdims=True)
+        usual = beliefs.mean(axis=0) + (_BOX_WEIGHT * beliefs[boxed].mean(axis=0) if boxed.any() else 0)
+        priors[:] = _SET_WEIGHT * usual
+        np.add.at(priors, scenes, beliefs)
+        priors = priors @ smoothing
+    return beliefs
