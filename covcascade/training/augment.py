@@ -38,6 +38,8 @@ class Augmentation:
     """The part of the windows that lose much of their contrast, for labels too few to show faint objects."""
     disguising: float = 0.0
     """The part of the background that gets other colours, for labels too few to show what else there is."""
+    reshaping: float = 0.0
+    """The part of their object's stretch that some windows take on, as those of a second look do."""
 
     def posed(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
         count, result = len(windows), windows.copy()

@@ -13,7 +13,7 @@ from covcascade.training.training_set import TrainingSet
 
 Embedding = Callable[[Pyramids, np.ndarray], np.ndarray]
 """A row of learnt features for each window."""
-_SURE = 0.9
+_SURE, _LIKELY, _THOUSANDS, _MANY_SCENES = 0.9, 0.66, (800, 4000), 20
 _FOLDS = 5
 _MANY, _SLENDER = 100, 2.2
 _VIEWS, _ALIKE = 8, 0.07
@@ -34,6 +34,11 @@ def has_up(data: TrainingSet, embed: Embedding, rng: np.random.Generator) -> boo
             return True
         # A few rods or cars often lie side by side, so only many show that they always lie one way.
         tests = tests[2 if 1 / _SLENDER < data.aspect < _SLENDER else 1 :]
+    elif len(np.unique(data.object_scenes)) >= _MANY_SCENES:
+        # Thousands of objects show all their angles unturned, so a weak cue such as shadows is worth keeping.
+        least = np.interp(np.log(len(windows)), np.log(_THOUSANDS), (_SURE, _LIKELY))
+        if _shows(data, 8, _some(windows, rng), "angle", np.pi, least):
+            return True
     return any(_shows(data, 8, _some(own, rng), "angle", turn) for own, turn in tests if len(own) > 1)
 
 
@@ -93,11 +98,13 @@ def _nearest(codes: np.ndarray, others: np.ndarray) -> np.ndarray:
     return ((others**2).sum(axis=1) - 2 * codes @ others.T).min(axis=1) + (codes**2).sum(axis=1)
 
 
-def _shows(data: TrainingSet, cells: int, windows: np.ndarray, field: str, value: float) -> bool:
+def _shows(
+    data: TrainingSet, cells: int, windows: np.ndarray, field: str, value: float, least: float = _SURE
+) -> bool:
     """Whether nearly all the objects look different in the same way when that field has that value."""
     changed = windows.copy()
     changed[field] = value
-    return _agreement(_codes(data, cells, windows).astype(float) - _codes(data, cells, changed)) > _SURE
+    return bool(_agreement(_codes(data, cells, windows).astype(float) - _codes(data, cells, changed)) > least)
 
 
 def _agreement(changes: np.ndarray) -> float:

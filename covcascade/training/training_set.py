@@ -122,6 +122,10 @@ class TrainingSet:
         ideal = boxes_of(windows_on(self.all_objects.boxes), self.aspect)
         return BoxIndex(ideal, self.object_scenes), BoxIndex(self.ignored, self.ignored_scenes)
 
+    @cached_property
+    def _box_index(self) -> BoxIndex:
+        return BoxIndex(self.all_objects.boxes, self.object_scenes)
+
     @property
     def typical_size(self) -> float:
         return float(np.median(self.object_windows["size"]))
@@ -139,9 +143,15 @@ class TrainingSet:
             if is_fitted[piece]
         ]
 
-    def assign(self, windows: np.ndarray) -> Assignment:
+    def assign(self, windows: np.ndarray, reshaped: np.ndarray | None = None) -> Assignment:
+        """Windows that are marked as `reshaped` may also fit an object's own box."""
         boxes, scenes = boxes_of(windows, self.aspect), self.pictures.scenes[windows["picture"]]
         (iou, nearest, _), ignored = (index.overlaps(boxes, scenes) for index in self._indices)
+        if reshaped is not None and reshaped.any():
+            rows = np.flatnonzero(reshaped)
+            own = self._box_index.overlaps(boxes[rows], scenes[rows])
+            better = own.iou > iou[rows]
+            iou[rows[better]], nearest[rows[better]] = own.iou[better], own.nearest[better]
         unknown = ((ignored.iou > BACKGROUND_IOU) | (ignored.cover > 0.5)) & (
             iou < np.maximum(ignored.iou, 0.5)
         )

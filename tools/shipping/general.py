@@ -9,7 +9,7 @@ from threadpoolctl import threadpool_limits
 import covcascade
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.recipes.auto.plan import Plan
-from covcascade.recipes.auto.train import fit_networks, train_auto
+from covcascade.recipes.auto.train import RESHAPING, fit_networks, train_auto
 from covcascade.recipes.train import detector_from
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.training.augment import Augmentation
@@ -24,7 +24,7 @@ SETS = (
 _THRESHOLD = 0.6
 """Lenient, since it proposes objects of kinds that it has not seen."""
 _PHOTOGRAPHS = ("pears", "aquarium", "workers", "pedestrians")
-_MOST_IMAGES, _DRAWN_SCENES, _STEPS, _LATER_STEPS = 330, 600, 30_000, 60_000
+_MOST_IMAGES, _DRAWN_SCENES, _STEPS, _LATER_STEPS = 330, 600, 30_000, 80_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,7 +75,7 @@ def build(data: Path, run: Run, name: str = "object") -> covcascade.Detector:
     photographed = np.isin(prepared.all_objects.classes, [SETS.index(name) for name in _PHOTOGRAPHS])
     is_photograph = np.isin(prepared.pictures.scenes, prepared.object_scenes[photographed])
     plan = Plan(None, 1.0, _STEPS, 1.5e-3, 0.2)
-    augmentation = EitherWayUp(True, True, True, False, is_photograph=is_photograph)
+    augmentation = EitherWayUp(True, True, True, False, reshaping=RESHAPING, is_photograph=is_photograph)
     # The second round starts with the hard background that the first one's network points out.
     with threadpool_limits(1):
         trained = train_auto(prepared, augmentation, run, plan)

@@ -61,7 +61,9 @@ def continue_training(
     plan = replace(
         plan, start=cascade.network, steps=plan.steps * _STEP_SHARE, start_classes=known, retreat=_RETREAT
     )
-    augmentation = replace(augmentation, turns=cascade.turns, mirrors=cascade.mirrors)
+    augmentation = replace(
+        augmentation, turns=cascade.turns, mirrors=cascade.mirrors, reshaping=cascade.reshaping
+    )
     networks = fit_networks(data, augmentation, cascade.dense, plan, run)
     final, validated = (replace(cascade, network=each) for each in (networks.final, networks.validated))
     return Trained(final, validated, old.threshold)

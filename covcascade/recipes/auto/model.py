@@ -38,10 +38,13 @@ class AutoCascade(Finder):
     """Whether an object's mirror image is one of its kind, so that the second look can be at that."""
     nested: tuple[tuple[int, int], ...] = ()
     """The pairs of classes whose objects lie one inside the other."""
+    reshaping: float = 0.0
+    """The part of the shape that the first look found which the second look's window takes on."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.dense.stages, "bad dense scan")
+        require(0 <= self.reshaping <= 1, "bad reshaping")
         require(
             all(0 <= each < self.class_count for pair in self.nested for each in pair), "bad nested classes"
         )
@@ -97,7 +100,8 @@ class AutoCascade(Finder):
         found = pooled(self._predict(pyramids, windows, self.stages, jobs), self.aspect, self.nesting)
         promising = np.flatnonzero(found["score"] > _WORTH_A_LOOK)
         again = found[promising]
-        again["mirror"], again["stretch"] = -1 if self.mirrors else 1, 0
+        again["mirror"] = -1 if self.mirrors else 1
+        again["stretch"] *= self.reshaping
         blend_looks(self._predict(pyramids, again, (), jobs), promising, found)
         return detections_of(pooled(found, self.aspect, self.nesting), self.aspect)
 

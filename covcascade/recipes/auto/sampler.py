@@ -20,7 +20,7 @@ _ON = 0.65
 _EASIEST, _HARDEST = 0.02, 0.25
 """The bounds on how often a candidate is drawn, beside others."""
 _UNTRIED = _HARDEST / 2
-_STRETCH, _WIDEST_JITTER = 0.06, 0.3
+_STRETCH, _WIDEST_JITTER, _RESHAPED = 0.06, 0.3, 0.35
 
 
 class Minibatch(NamedTuple):
@@ -83,20 +83,34 @@ class Sampler:
     def draw(self, rng: np.random.Generator, count: int) -> Minibatch:
         data, on_objects = self._data, round(count * _OBJECT_SHARE)
         reach = rng.uniform(0.02, 0.1 if data.crops else _WIDEST_JITTER, on_objects)
-        objects = jittered(data.object_windows[draw_objects(data, rng, on_objects)], rng, reach, 1.4 * reach)
+        exact = data.object_windows[draw_objects(data, rng, on_objects)]
+        objects = jittered(exact, rng, reach, 1.4 * reach)
         totals = np.cumsum(self._hardness)
         source = np.searchsorted(
             totals, (np.arange(count - on_objects) + rng.random()) / (count - on_objects) * totals[-1]
         )
         windows = join_windows([objects, jittered(self._candidates[source], rng, 0.08, 0.12)])
-        windows["stretch"] = rng.normal(0, _STRETCH, count)
+        reshaped = rng.random(count) < _RESHAPED * bool(self._augmentation.reshaping)
+        windows["stretch"][reshaped] = self._stretches(windows[reshaped], rng)
+        for axis, gain in zip("xy", np.exp(np.outer([1, -1], windows["stretch"][:on_objects])), strict=True):
+            windows[axis][:on_objects] = exact[axis] + (objects[axis] - exact[axis]) * gain
+        windows["stretch"] += rng.normal(0, _STRETCH, count) * (1 + reshaped)
         windows = self._augmentation.aligned(data.pyramids, self._augmentation.varied(windows, rng), rng)
         order = rng.permutation(count)
-        batch = self._with_targets(windows[order], np.r_[np.full(on_objects, -1), source][order])
+        batch = self._with_targets(
+            windows[order], np.r_[np.full(on_objects, -1), source][order], reshaped[order]
+        )
         if share := self._augmentation.disguising:
             chosen = (batch.source >= 0) & (batch.box_weight == 0) & (rng.random(count) < share)
             batch.windows[chosen] = self._augmentation.disguised(batch.windows[chosen], rng)
         return batch
+
+    def _stretches(self, windows: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """Towards the shape of the object that each window is on, or else of any."""
+        data = self._data
+        iou, nearest, _ = data.assign(windows)
+        models = np.where(iou > BACKGROUND_IOU / 2, nearest, rng.integers(0, len(data.all_objects), len(iou)))
+        return _stretch_of(data.all_objects.boxes[models], data.aspect) * self._augmentation.reshaping
 
     def note_errors(self, batch: Minibatch, errors: np.ndarray) -> None:
         """Draw the candidates more often whose scores are still this far off."""
@@ -104,15 +118,21 @@ class Sampler:
         source = batch.source[mined]
         self._hardness[source] = (self._hardness[source] + np.abs(errors[mined]).clip(_EASIEST, _HARDEST)) / 2
 
-    def _with_targets(self, windows: np.ndarray, source: np.ndarray) -> Minibatch:
+    def _with_targets(
+        self, windows: np.ndarray, source: np.ndarray, reshaped: np.ndarray | None = None
+    ) -> Minibatch:
         data, objects = self._data, self._data.all_objects
-        iou, nearest, usable = data.assign(windows)
+        iou, nearest, usable = data.assign(windows, reshaped)
         boxes, target = boxes_of(windows, data.aspect), objects.boxes[nearest]
         widening = np.exp(windows["stretch"])
         dx, dy = (box_centres(target) - box_centres(boxes)).T / windows["size"]
         growth = np.log(box_sizes(target) / windows["size"])
-        stretch = (log_aspects(target) - math.log(data.aspect)) / 2 - windows["stretch"]
+        stretch = _stretch_of(target, data.aspect) - windows["stretch"]
         score = np.clip((iou - BACKGROUND_IOU) / (_ON - BACKGROUND_IOU), 0, 1)
         box = np.stack([dx / widening, dy * widening, growth, stretch], axis=1)
         box_weight = usable * np.clip((iou - BACKGROUND_IOU) / 0.2, 0, 1)
         return Minibatch(windows, source, score * usable, usable, box, box_weight, objects.classes[nearest])
+
+
+def _stretch_of(boxes: np.ndarray, aspect: float) -> np.ndarray:
+    return (log_aspects(boxes) - math.log(aspect)) / 2

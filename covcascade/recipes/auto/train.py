@@ -24,6 +24,7 @@ from covcascade.training.validation import Trained
 
 _CANDIDATE_WINDOWS, _MIRROR_WINDOWS = 30_000_000, 1_000_000
 _FEWEST_FOR_BOOSTING = 150
+RESHAPING = 0.7
 
 
 def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run, plan: Plan | None = None) -> Trained:
@@ -57,6 +58,7 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run, plan: Pl
         augmentation.orients,
         augmentation.mirrors,
         nested_classes(data.all_objects, data.object_scenes),
+        augmentation.reshaping,
     )
     # A network that has seen few objects is less sure of new ones.
     usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.62 if plan.start else 0.38, 0.7)))
