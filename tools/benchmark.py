@@ -1,9 +1,9 @@
 """Train and time covcascade beside its peers, and print the results as Markdown tables.
 
-It needs `pip install ".[benchmark]"`. dlib, StarDist (stardist and tensorflow) and YOLO11n
-(ultralytics, onnx, onnxslim and onnxruntime) take part where they are installed. The last two
-learn from scratch: fine-tuning from pretrained weights is not measured. On sets whose labels have
-outlines, those of covcascade and StarDist are scored and timed too.
+It needs `pip install ".[benchmark]"`. dlib, CenterNet (timm), StarDist (stardist and tensorflow) and
+YOLO11n (ultralytics, onnx, onnxslim and onnxruntime) take part where they are installed. CenterNet
+starts from ImageNet's weights, and the others from nothing. On sets whose labels have outlines, those
+of covcascade and StarDist are scored and timed too.
 """
 
 import argparse
@@ -21,7 +21,7 @@ from benchmarks.peers.roster import PEERS
 from covcascade.errors import InputError
 
 BENCHMARK_SETS = ("bubbles", "particles", "cells", "heads", "pedestrians", "vehicles")
-FEW_LABEL_COUNTS = (10, 50, 200)
+FEW_LABELS, FEW_LABEL_SEEDS = 20, 3
 
 
 def positive_count(text: str) -> int:
@@ -40,7 +40,7 @@ def parse_options() -> argparse.Namespace:
     add("--keep", type=Path, metavar="DIR", help="store models here, and reuse those already here")
     add("--referee", type=Path, help="the scoring script (default: score.py in the data folder's parent)")
     add("--two-cores", action="store_true", help="also time covcascade on two cores against one")
-    add("--few-labels", action="store_true", help=f"also train on {FEW_LABEL_COUNTS} labelled objects")
+    add("--few-labels", action="store_true", help=f"also train on {FEW_LABELS} labels, cut by few_labels.py")
     add("--time", type=float, help="covcascade's training budget in seconds (default: its own)")
     add("--peer-seconds", type=float, default=240, help="a peer's budget (default: %(default)s)")
     add("--jobs", type=positive_count, default=2, help="covcascade's training cores (default: %(default)s)")
@@ -85,7 +85,7 @@ def run(options: argparse.Namespace, model_folder: Path, figures: Figures) -> bo
         if options.two_cores and OURS in contest.runners:
             contest.measure_two_cores(options.timed_images, options.repeats)
         if options.few_labels:
-            contest.measure_few_labels(FEW_LABEL_COUNTS)
+            contest.measure_few_labels(FEW_LABELS, FEW_LABEL_SEEDS)
     return not any(contest.failed for contest in contests)
 
 

@@ -22,13 +22,13 @@ def changed(labelled, change):
     return replace(labelled, scenes=tuple(change(scene) for scene in labelled.scenes))
 
 
+def clicked(scene):
+    centres = box_centres(scene.boxes)
+    return replace(scene, objects=replace(scene.objects, boxes=np.tile(centres, 2), points=centres))
+
+
 SCATTERED = changed(micrographs(4, seed=1), lambda scene: replace(scene, objects=scene.objects[::5]))
-CLICKS = changed(
-    micrographs(3, seed=1),
-    lambda s: replace(
-        s, objects=replace(s.objects, boxes=np.tile(box_centres(s.boxes), 2), points=box_centres(s.boxes))
-    ),
-)
+CLICKS = changed(micrographs(3, seed=1), clicked)
 
 
 def test_the_general_model_proposes_objects_with_no_labels():
@@ -71,6 +71,33 @@ def test_clicks_get_the_sizes_of_their_objects_or_the_one_asked_for():
     by_place = [box_sizes(boxes)[np.lexsort(box_centres(boxes).round(3).T)] for boxes in (found, truth)]
     assert np.median(np.abs(np.log(by_place[0] / by_place[1]))) < 0.12
     np.testing.assert_allclose(box_sizes(covcascade.prepare(CLICKS, size=22).all_objects.boxes), 22)
+
+
+def test_clicks_on_small_objects_in_some_images_and_large_ones_in_others_get_both_sizes():
+    small, large = (painted(count, 0, disc, size=(side, side)).scenes for count, side in ((6, 12), (2, 66)))
+    empty = replace(small[0], objects=small[0].objects[:0])
+    boxes = covcascade.prepare(changed(LabelledSet((*small, empty, *large)), clicked)).all_objects.boxes
+    np.testing.assert_allclose(np.sort(box_sizes(boxes)), [12] * 24 + [66] * 8, rtol=0.2)
+
+
+def test_objects_that_look_different_in_unlabelled_images_do_not_become_background(tmp_path):
+    def paler(y, x, kind):
+        return (x * x + y * y < 1) * np.array([0.35, 0.25, 0.1])
+
+    for scene in painted(8, 1, paler).scenes:
+        Image.fromarray((scene.load().clip(0, 1) * 255).astype(np.uint8)).save(tmp_path / f"{scene.name}.png")
+    assert ap50(covcascade.train(painted(3, 0, disc), unlabelled=tmp_path), painted(4, 2, paler)) > 0.9
+
+
+@pytest.mark.parametrize("upright", [False, True])
+def test_a_few_objects_show_whether_they_have_an_up(upright):
+    rng = np.random.default_rng(0)
+
+    def capped(y, x, kind):
+        turn = rng.normal(0, 0.2) if upright else rng.uniform(0, 2 * np.pi)
+        return (x * x + y * y < 1) * np.where(y * np.cos(turn) + x * np.sin(turn) > 0.2, 0.15, 0.6)
+
+    assert covcascade.prepare(painted(5, 0, capped)).upright == upright
 
 
 def test_a_model_goes_on_with_new_labels_alone(detector):

@@ -2,6 +2,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
+from drawn_sets import disc, painted
 from scipy.special import huber, log_expit, log_softmax
 
 from covcascade import prepare
@@ -10,8 +11,9 @@ from covcascade.imaging.windows import boxes_of
 from covcascade.recipes.auto.loss import loss_gradient
 from covcascade.recipes.auto.network import BOX_UNIT, _apply, by_name, usual_outputs
 from covcascade.recipes.auto.sampler import Sampler
+from covcascade.scenes import LabelledSet
 from covcascade.synthetic import micrographs
-from covcascade.training.augment import Augmentation
+from covcascade.training.augment import Augmentation, jittered
 
 OUTPUTS = usual_outputs(3)
 SCORE, BOX, CLASSES = 0, 1, 10
@@ -75,3 +77,22 @@ def test_outputs_that_meet_their_targets_move_windows_onto_the_objects(data, sam
     assert len(near) > 30
     assert overlaps.max(axis=1).min() > 0.999
     np.testing.assert_array_equal(near["label"], objects.classes[overlaps.argmax(axis=1)])
+
+
+def test_reshaped_windows_take_their_objects_shape_and_count_as_on_it():
+    wide, tall = (painted(3, 0, disc, size=size).scenes for size in ((12, 60), (60, 12)))
+    data = replace(prepare(LabelledSet(wide + tall)), aspect=1.0)
+    sampler = Sampler(data, Augmentation(False, False, False, False, reshaping=1.0), data.object_windows)
+    batch = sampler.draw(np.random.default_rng(0), 960)
+    reshaped = (np.abs(batch.windows["stretch"]) > 0.4) & (batch.source < 0) & (batch.score_weight > 0)
+    assert 80 < reshaped.sum() < 200
+    assert np.abs(batch.box[reshaped, 3]).max() < 0.4
+    assert np.median(batch.score[reshaped]) > 0.8
+
+
+def test_only_background_is_disguised(data):
+    candidates = jittered(np.tile(data.object_windows, 20), np.random.default_rng(1), 1.5, 0.3)
+    sampler = Sampler(data, Augmentation(True, False, False, False, disguising=1.0), candidates)
+    batch = sampler.draw(np.random.default_rng(0), 480)
+    assert (batch.windows["gain"][batch.box_weight > 0] > 0).all()
+    assert 0.3 < np.mean(batch.windows["gain"][(batch.source >= 0) & (batch.box_weight == 0)] < 0) < 0.7

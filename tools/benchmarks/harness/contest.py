@@ -1,10 +1,14 @@
 """All the measurements on one set."""
 
+import runpy
 import sys
-from collections.abc import Sequence
+import tempfile
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import product
 from pathlib import Path
+
+import numpy as np
 
 import covcascade
 from benchmarks.harness.cost import CommandError
@@ -16,7 +20,7 @@ from benchmarks.harness.timing import milliseconds_an_image
 from benchmarks.peers.boxes import have_outlines
 from benchmarks.peers.interface import Runner
 from benchmarks.peers.roster import PEERS
-from benchmarks.peers.sampling import spread, with_object_count
+from benchmarks.peers.sampling import spread
 from covcascade.detections import Detections
 from covcascade.io.labels import read_labels
 
@@ -44,6 +48,7 @@ class Contest:
             self._fail(OURS, error)
         else:
             self._enter(OURS, _our_runner(trained.path), trained)
+            self._add(Table.COUNT, OURS, self._count_error(covcascade.load(trained.path)))
 
     def enter_peer(self, name: str) -> None:
         peer = PEERS[name]
@@ -83,19 +88,26 @@ class Contest:
         for column, gain in two_core_gains(model, spread(self._test.scenes, image_count), repeats).items():
             self._add(Table.TWO_CORES, column, gain)
 
-    def measure_few_labels(self, counts: Sequence[int]) -> None:
-        models = self.models
-        for count in counts:
-            self._say(f"{count} labelled objects")
-            labels = with_object_count(self._train, count, models.seed)
-            if sum(len(scene.boxes) for scene in labels.scenes) < count:
-                self._add(Table.FEW_LABELS, str(count), NOT_MEASURED)
-                continue
-            model = models.path(self._train_path, f"{OURS}-{count}-objects")
-            if not model.exists():
-                budget = {} if models.our_seconds is None else {"time": models.our_seconds}
-                covcascade.train(labels, seed=models.seed, jobs=models.jobs, **budget).save(model)
-            self._add(Table.FEW_LABELS, str(count), self._accuracy(self._found(_our_runner(model)))["ap50"])
+    def measure_few_labels(self, count: int, seeds: int) -> None:
+        """With the labels cut down by the script that lies beside the referee."""
+        cut = runpy.run_path(str(self.referee.script.with_name("few_labels.py")))["cut"]
+        for mode, with_unlabelled in product(("some", "patch"), (False, True)):
+            column, figures = mode + " + unlabelled" * with_unlabelled, []
+            self._say(f"{count} labels, {column}")
+            for seed in range(seeds):
+                with tempfile.TemporaryDirectory() as folder:
+                    labels = cut(self.folder, Path(folder), mode, count, seed)
+                    others = sorted(Path(folder, "unlabelled").iterdir()) if with_unlabelled else []
+                    detector = covcascade.train(labels, unlabelled=others, jobs=self.models.jobs)
+                found = [detector.detect(scene.load(), 0) for scene in self._test.scenes]
+                figures.append((self._accuracy(found)["ap50"], self._count_error(detector)))
+            for table, mean in zip(
+                (Table.FEW_LABELS, Table.FEW_COUNT), np.mean(figures, axis=0), strict=True
+            ):
+                self._add(table, column, mean)
+
+    def _count_error(self, detector: covcascade.Detector) -> float:
+        return covcascade.evaluate(detector, self._test).overall.count_error
 
     def _enter(self, title: str, runner: Runner, trained: Trained | None) -> None:
         self.runners[title] = runner

@@ -16,6 +16,7 @@ class Layout:
 class Table(Enum):
     AP50 = Layout("AP50", ".3f")
     AP = Layout("AP50:95", ".3f")
+    COUNT = Layout("Count error at the default threshold", ".0%")
     MILLISECONDS = Layout("CPU milliseconds an image, one core", ".1f")
     SPEED_RATIO = Layout("covcascade's speed as a multiple of each peer's", ".2f")
     OUTLINE_AP = Layout("Outline AP50:95", ".3f")
@@ -28,7 +29,8 @@ class Table(Enum):
     TRAINING_MEMORY = Layout("Peak memory in training, MiB", ".0f")
     MODEL_SIZE = Layout("Model file, KiB", ".1f")
     TWO_CORES = Layout("covcascade's speed on two cores as a multiple of one", ".2f")
-    FEW_LABELS = Layout("covcascade's AP50 by number of labelled objects", ".3f")
+    FEW_LABELS = Layout("covcascade's AP50 from few labels", ".2f")
+    FEW_COUNT = Layout("covcascade's count error from few labels", ".0%")
 
 
 class Figures:
