@@ -20,7 +20,7 @@ LAYERS = [
         "models",
         "io",
     ),
-    *("evaluation", "api", "estimators", "applications", "cli", "__main__"),
+    *("evaluation", "api", "estimators", "applications", "gui", "cli", "__main__"),
 ]
 MODULES = sorted(
     path.relative_to(PACKAGE) for path in PACKAGE.rglob("*.py") if path != PACKAGE / "__init__.py"
@@ -43,3 +43,4 @@ def test_a_module_imports_only_from_its_own_layer_and_earlier_ones(module):
     names = list(imported(module))
     assert {name[1] for name in names if name[0] == "covcascade"} <= allowed
     assert layer == "simd" or not {name[0] for name in names} & {"numba", "llvmlite"}
+    assert layer == "gui" or not {name[0] for name in names} & {"napari", "qtpy"}

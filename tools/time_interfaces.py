@@ -10,6 +10,7 @@ from functools import partial
 from pathlib import Path
 
 from benchmarks.timings import images, labels, scale
+from benchmarks.timings.measuring import print_rows
 
 TABLES = {
     "start-up": images.start_up,
@@ -32,12 +33,8 @@ def main() -> None:
     if options.clips:
         tables["video"] = partial(scale.video, [clip.resolve() for clip in options.clips])
     for name, rows in tables.items():
-        print(f"\n{name}\n")
         with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
-            for number, row in enumerate(rows()):
-                print(f"| {' | '.join(row)} |", flush=True)
-                if number == 0:
-                    print("|---" + "|---:" * (len(row) - 1) + "|")
+            print_rows(name, rows())
 
 
 if __name__ == "__main__":

@@ -5,7 +5,7 @@ from typing import Annotated
 import typer
 
 from covcascade import __version__
-from covcascade.cli import compare, demo, detect, evaluate, inspect, measure, train
+from covcascade.cli import compare, demo, detect, evaluate, gui, inspect, measure, train
 from covcascade.cli.running import new_app, run_app
 
 app = new_app()
@@ -14,11 +14,12 @@ for command in (
     train.train,
     detect.detect,
     measure.measure,
+    gui.gui,
     evaluate.evaluate,
     compare.compare,
     inspect.inspect,
 ):
-    app.command(no_args_is_help=command is not demo.demo)(command)
+    app.command(no_args_is_help=command not in (demo.demo, gui.gui))(command)
 
 
 def _print_version(asked: bool) -> None:

@@ -27,7 +27,7 @@ def to_display(image: np.ndarray) -> np.ndarray:
     tints = {1: [(1, 1, 1)], 2: [(1, 0, 1), (0, 1, 0)]}.get(count, np.resize(_TINTS, (count, 3)))
     # Many channels share the brightness, or their sum would be white.
     mix = np.float32(255 * min(4 / count, 1)) * np.array(tints, np.float32)
-    low, high = np.transpose([_display_range(pixels[:, :, channel]) for channel in range(count)])
+    low, high = np.transpose([display_range(pixels[:, :, channel]) for channel in range(count)])
     gain = np.divide(1, high - low, out=np.zeros(count), where=high > low)
     shown = np.empty((*pixels.shape[:2], 3), np.uint8)
     for top in range(0, len(pixels), _STRIP):
@@ -48,7 +48,7 @@ def save_picture(path: str | Path, picture: np.ndarray) -> None:
         Image.fromarray(picture).save(path, quality=90, subsampling=0)
 
 
-def _display_range(plane: np.ndarray) -> tuple[float, float]:
+def display_range(plane: np.ndarray) -> tuple[float, float]:
     """The values of one channel that are shown as black and as white."""
     rows = plane[:: max(plane.size // _SAMPLES, 1) | 1].astype(float)
     finite = np.isfinite(rows)

@@ -1,4 +1,4 @@
-"""Smooth lines and small figures, drawn in place on (h, w, 3) uint8 pictures, many thousands at a time."""
+"""Smooth lines and small figures, drawn in place on RGB or RGBA uint8 pictures, many thousands at a time."""
 
 import importlib.util
 import math
@@ -60,6 +60,8 @@ def _blend(picture: np.ndarray, x: int, y: int, color: tuple[float, float, float
     if opacity > 0 and 0 <= y < picture.shape[0] and 0 <= x < picture.shape[1]:
         for channel in range(3):
             picture[y, x, channel] = picture[y, x, channel] * (1 - opacity) + color[channel] * opacity + 0.5
+        if picture.shape[2] > 3:
+            picture[y, x, 3] = picture[y, x, 3] * (1 - opacity) + 255 * opacity + 0.5
 
 
 @kernel

@@ -33,6 +33,8 @@ from covcascade.records import require
 
 _PathLike = str | os.PathLike[str]
 _THRESHOLD, _UNDOABLE = 0.5, 100
+_TIME_TO_SHOW = 0.08
+"""Seconds in which an edit can be drawn before learning takes the cores."""
 
 
 class Annotator:
@@ -81,9 +83,12 @@ class Annotator:
         """The number of the picture that is being marked."""
         self._threshold = min(max(start.threshold, LEAST_SCORE), 0.99) if start else _THRESHOLD
         self._load = lru_cache(MOST_EXAMPLES + 2)(lambda number: self.pictures[number].load())
+        self._undecided = lru_cache(1)(
+            lambda found, marks, least: marks.undecided(found[found.scores >= least])
+        )
         unlearnt = 0 if saved and summary(marks) in saved.notes else sum(map(len, marks.values()))
         state = State(LiveModel(self._load, start, parse_channels(channels)), unlearnt)
-        self._learner = Learner(state, jobs, seed, on_update or (lambda _: None), self._autosave)
+        self._learner = Learner(state, jobs, seed, on_update or (lambda _: None), self.autosave)
         self._history: deque[tuple[int, Marks, State]] = deque(maxlen=_UNDOABLE)
         self._offers: list[doubt.Offer] = []
         self._is_eager, self._lock, self._saved = on_update is not None, RLock(), self._to_save()
@@ -105,10 +110,8 @@ class Annotator:
     @property
     def proposed(self) -> Detections:
         """The detections that reach the threshold, less those that a mark speaks of."""
-        found = self._learner.state.live.found(self.index)
-        return replace(
-            self.marks.undecided(found[found.scores >= self.threshold]), class_names=self.class_names
-        )
+        proposed = self._undecided(self._learner.state.live.found(self.index), self.marks, self.threshold)
+        return replace(proposed, class_names=self.class_names)
 
     @property
     def objects(self) -> Detections:
@@ -248,12 +251,18 @@ class Annotator:
         check_writable(Path(path), model=True)
         self.updated_model().save(Path(path))
 
+    def autosave(self) -> None:
+        """Keep the model and the threshold beside the marks. It is done after learning, and by `close`."""
+        if self._saved != (latest := self._to_save()):
+            write_autosave(self.labels, self.model if self._store.marks else None)
+            self._saved = latest
+
     def close(self) -> None:
         """Stop learning, and keep the threshold. The marks are on disk already."""
         with self._lock:
             self._is_eager = False
-        self._learner.close()
-        self._autosave()
+        self._learner.stop()
+        self.autosave()
 
     def __enter__(self) -> Self:
         return self
@@ -272,7 +281,7 @@ class Annotator:
                 yield
             finally:
                 if self._is_eager:
-                    self._task = self._learner.pursue(self._goal())
+                    self._task = self._learner.pursue(self._goal(), _TIME_TO_SHOW)
 
     def _add(self, new: Detections, kind: int, origin: int) -> None:
         require(0 <= kind < len(self.class_names), f"there is no class {kind}")
@@ -287,8 +296,3 @@ class Annotator:
 
     def _to_save(self) -> tuple[LiveModel, float, tuple[str, ...]]:
         return self._learner.state.live, self.threshold, self.class_names
-
-    def _autosave(self) -> None:
-        if self._saved != (latest := self._to_save()):
-            write_autosave(self.labels, self.model if self._store.marks else None)
-            self._saved = latest

@@ -14,6 +14,7 @@ from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.orientation import oriented
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import join_windows, windows_on
+from covcascade.recipes.auto.general import general_cascade
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.recipes.auto.network import by_name
 from covcascade.simd.linear import Layer
@@ -61,6 +62,8 @@ def corrected(examples: Sequence[Example], pyramids: Pyramids, threshold: float)
     for _, marks, (found, features, guesser) in examples:
         believed = (_log_odds(guesser, pyramids, windows) + _SUPPORT) / _TEMPER - logit(threshold)
         change = propagation.changes(believed, features) if propagation else np.zeros(len(found))
+        if propagation and guesser is general_cascade():  # It finds objects of every kind.
+            change += propagation.likeness(features, found.scores >= threshold)
         scores = expit(logit(found.scores.clip(1e-3, 1 - 1e-3)) + change)
         parts.append(
             marks.undecided(replace(found, scores=scores, columns={**found.columns, "change": change}))

@@ -43,7 +43,7 @@ class Learner:
         self.state = state
         """Others may replace it only after `cancel`."""
         self._jobs, self._seed, self._on_update, self._on_idle = jobs, seed, on_update, on_idle
-        self._thread, self._cancel, self._lock = ThreadPoolExecutor(1, "covcascade-learner"), Event(), Lock()
+        self._cancel, self._lock, self._turn = Event(), Lock(), Lock()
 
     def run_for(self, goal: Goal, cancel: Event | None = None) -> Run:
         """The same edits give the same model."""
@@ -55,11 +55,13 @@ class Learner:
         with self._lock:
             self._cancel.set()
 
-    def pursue(self, goal: Goal) -> Future[None]:
-        """In place of any earlier goal."""
+    def pursue(self, goal: Goal, delay: float = 0) -> Future[None]:
+        """In place of any earlier goal, after so many seconds."""
         self.cancel()
-        self._cancel = Event()
-        return self._thread.submit(self._catch_up, goal, self._cancel)
+        self._cancel, thread = Event(), ThreadPoolExecutor(1, "covcascade-learner")
+        task = thread.submit(self._catch_up, goal, delay, self._cancel)
+        thread.shutdown(wait=False)  # An idle thread would keep batches from forking.
+        return task
 
     def keep_searches(self, live: LiveModel) -> None:
         """Those that were made on another thread, unless the model has moved on."""
@@ -70,13 +72,16 @@ class Learner:
                     live=replace(own, searches={**own.searches, **live.searches})
                 )
 
-    def close(self) -> None:
+    def stop(self) -> None:
+        """`cancel`, and wait for the running round to end."""
         self.cancel()
-        self._thread.shutdown()
+        with self._turn:
+            pass
 
-    def _catch_up(self, goal: Goal, cancel: Event) -> None:
+    def _catch_up(self, goal: Goal, delay: float, cancel: Event) -> None:
+        cancel.wait(delay)
         try:
-            with suppress(Cancelled):
+            with self._turn, suppress(Cancelled):
                 while not self.state.is_current(goal.picture):
                     self._round(goal, self.run_for(goal, cancel))
                     self._on_update(None)

@@ -9,18 +9,17 @@ from typing import NamedTuple
 import numpy as np
 
 from covcascade.applications.annotating.guesses import LEAST_SCORE, Example, Guesses, guesses_of
+from covcascade.applications.annotating.interrupting import interruptible
 from covcascade.applications.annotating.learning import learn
 from covcascade.applications.annotating.marks import Marks
 from covcascade.detection.detector import Detector
 from covcascade.detection.finding import general_outliner
 from covcascade.detection.sizes import SMALLEST_SIZE
-from covcascade.detection.suppression import merge_searches
 from covcascade.detections import Detections
 from covcascade.imaging.blank import Content
 from covcascade.imaging.exposures import best_exposure, find_exposures
 from covcascade.imaging.pyramid import Pyramids, build_pyramid
 from covcascade.models import load
-from covcascade.parallel import spans
 from covcascade.recipes.auto.general import GENERAL_MODEL, general_cascade
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.scenes import Scene
@@ -29,7 +28,7 @@ from covcascade.training.run import Run
 from covcascade.training.shape import size_range
 
 MOST_EXAMPLES = 8
-_EXAMPLE_PIXELS, _TILE = 24_000_000, 2048
+_EXAMPLE_PIXELS = 24_000_000
 _SETTLED_LOOK = 10
 """The channels are chosen anew until so many objects are marked."""
 _SIZE_SLACK = 1.15
@@ -132,6 +131,7 @@ class LiveModel:
             sizes=self._sizes(objects),
             threshold=goal.threshold,
             pixel_sizes=None,
+            size_prior=None,
             skips_blanks=self.base.skips_blanks and not any(blanks),
             notes=(summary(goal.marks), "The accuracy is unmeasured: `covcascade evaluate` measures it"),
         )
@@ -192,17 +192,8 @@ class LiveModel:
         return max(min(ends), SMALLEST_SIZE), max(ends)
 
     def _search(self, model: Detector, picture: int, run: Run) -> Search:
-        """A large picture is searched in tiles, between which the search can be cancelled."""
-        image, parts = self.load(picture), []
-        rows, columns = (spans(side, _TILE) for side in image.shape[:2])
-        tiles = [[x.start, y.start, x.stop, y.stop] for y in rows for x in columns]
-        detect = partial(
-            model.detect, image, LEAST_SCORE, channels=self.channels, outlines=True, jobs=run.jobs
-        )
-        for tile in tiles:
-            run.check()
-            parts.append(detect(regions=tile if tiles[1:] else None))
-        return Search(merge_searches(parts), model)
+        detect, image = interruptible(model, run.check).detect, self.load(picture)
+        return Search(detect(image, LEAST_SCORE, channels=self.channels, outlines=True, jobs=run.jobs), model)
 
 
 def _pyramid(look: Look, scene: Scene) -> tuple[Pyramids, bool]:

@@ -64,7 +64,8 @@ class Marks:
 
     def undecided(self, found: Detections) -> Detections:
         """The detections that no mark speaks of."""
-        found = found[~_lie_in(found, self.complete)]
+        if len(self.complete):
+            found = found[~_lie_in(found, self.complete)]
         is_marked = _repeats(found, self.objects, _SAME_OBJECT, parts=True)
         return found[~is_marked & ~_repeats(found, self.rejected, _SAME_ALARM)]
 
@@ -85,10 +86,11 @@ def _lie_in(found: Detections, regions: np.ndarray) -> np.ndarray:
 def _repeats(found: Detections, others: Detections, least: float, parts: bool = False) -> np.ndarray:
     """Which have over the `least` IoU with one of the others or, as `parts`, lie in one of their class."""
     first, second, *_ = BoxIndex(others.boxes).pairs(found.boxes)
-    own, other = found[first].polygons, others[second].polygons
-    ious = outline_ious(own, np.arange(len(first)), other, np.arange(len(first)))
+    own, other = found.polygons, others.polygons
+    ious = outline_ious(own, first, other, second)
     is_same = ious > least
-    if parts:
-        is_inside = ious / (1 + ious) * (own.areas + other.areas) > _MOSTLY * own.areas
+    if parts and len(first):
+        areas = own[first].areas
+        is_inside = ious / (1 + ious) * (areas + other[second].areas) > _MOSTLY * areas
         is_same |= is_inside & (found.classes[first] == others.classes[second])
     return np.bincount(first[is_same], minlength=len(found)) > 0

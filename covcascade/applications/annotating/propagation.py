@@ -16,10 +16,11 @@ from covcascade.recipes.auto.general import general_cascade
 _VIEW = View("straight", 6, 6, 1.5, 1.5)
 _INSIDE = np.hypot(*(np.indices((6, 6)) - 2.5)) < 1.7
 _PLAIN_COUNT = 11
-"""The features that are not the network's. Together they weigh as much as those that are."""
-_LENGTH, _SHARED, _NOISE = 1.4, 0.1, 0.4
-"""The kernel's length, its constant term, which moves all scores alike, and the variance of a mark."""
-_MARGIN, _WORST = 2.0, 6.0
+"""The features that are not the network's."""
+_LENGTHS, _SHARED, _NOISE = (2.0, 1.0), 0.1, 0.4
+"""The kernel's lengths for the two kinds of feature, its constant term, and the variance of a mark."""
+_UNLIKENESS, _LEAST_SPREAD = 0.8, 0.02
+_MARGIN, _WORST = 2.0, 4.0
 """In log odds: how far on its side of the threshold a mark should be, and the greatest error that counts."""
 
 
@@ -41,7 +42,7 @@ class Propagation:
     def __init__(self, marks: np.ndarray, signs: np.ndarray, guesses: np.ndarray) -> None:
         counts = np.array([marks.shape[1] - _PLAIN_COUNT, _PLAIN_COUNT])
         spreads = np.vstack([marks, guesses]).std(axis=0) + 0.01
-        self._scales = 1 / (spreads * _LENGTH * np.sqrt(counts).repeat(counts))
+        self._scales = 1 / (spreads * (_LENGTHS * np.sqrt(counts)).repeat(counts))
         self._marks, self._signs = marks * self._scales, signs
         self._covariance = self._kernel(marks) + _NOISE * np.eye(len(marks))
 
@@ -49,6 +50,14 @@ class Propagation:
         """What to add to the log odds of a model's guesses. It puts the marks so far above its threshold."""
         errors = self._signs * np.clip(_MARGIN - self._signs * believed, 0, _WORST)
         return self._kernel(guesses) @ np.linalg.solve(self._covariance, errors)
+
+    def likeness(self, guesses: np.ndarray, is_shown: np.ndarray) -> np.ndarray:
+        """Log odds for looking more like the marked objects than the shown guesses do, or less."""
+        if is_shown.sum() < 2 or not (self._signs > 0).any():
+            return np.zeros(len(guesses))
+        alike = self._kernel(guesses)[:, self._signs > 0].mean(axis=1)
+        usual, spread = np.quantile(alike[is_shown], 0.6), alike[is_shown].std() + _LEAST_SPREAD
+        return _UNLIKENESS * np.clip((alike - usual) / spread, -2, 0.5)
 
     def _kernel(self, features: np.ndarray) -> np.ndarray:
         return np.exp(-cdist(features * self._scales, self._marks, "sqeuclidean") / 2) + _SHARED

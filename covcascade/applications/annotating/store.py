@@ -22,7 +22,7 @@ from covcascade.io.labels.locate import folded
 from covcascade.io.overwrite import check_writable
 from covcascade.io.results import ImageResult
 from covcascade.io.results.geojson import Members, features_of, write_collection
-from covcascade.io.results.record import ImagePaths, json_text
+from covcascade.io.results.record import ImagePaths, encoded, json_text
 from covcascade.records import require
 
 FOLDER_NAME = "covcascade-labels"
@@ -61,6 +61,7 @@ class LabelStore:
     def __init__(self, folder: Path, pictures: Sequence[Picture], first_classes: tuple[str, ...]) -> None:
         check_writable(folder, folder=True)
         self.folder, self._pictures, self.class_names = folder, pictures, first_classes
+        self._encoded: dict[tuple, msgspec.Raw] = {}
         stamps = {number: _stamp(self._path_of(number)) for number in range(len(pictures))}
         self._stamps = {number: stamp for number, stamp in stamps.items() if stamp}
         self.marks = {
@@ -76,9 +77,7 @@ class LabelStore:
         if marks:
             with replacing(path) as draft, draft.open("wb") as file:
                 header: Members = {"covcascade_classes": list(map(json_text, self.class_names))}
-                write_collection(
-                    file, _features(path, self._pictures[picture], marks, self.class_names), header
-                )
+                write_collection(file, self._features(picture, marks), header)
         else:  # An empty label file would say that the picture holds no object.
             path.unlink(missing_ok=True)
         self._stamps[picture] = _stamp(path) or (0, 0)
@@ -97,6 +96,28 @@ class LabelStore:
 
     def _path_of(self, picture: int) -> Path:
         return self.folder / f"{self._pictures[picture].name}.geojson"
+
+    def _features(self, picture: int, marks: Marks) -> list[msgspec.Raw]:
+        """Those of the last write are not encoded again, as a picture may have thousands."""
+        name, path, frame, _ = self._pictures[picture]
+        result = ImageResult(name, path, 0, frame, 0, 0, marks.objects)
+        place: Members = {"file_name": json_text(ImagePaths(self._path_of(picture)).of(result))}
+        place |= {} if frame is None else {"frame": frame}
+        known, self._encoded = self._encoded, {}
+        for table in _tables(marks, self.class_names):
+            origin, names = (
+                ORIGINS[table.columns["origin"][0]],
+                np.array(table.class_names, object)[table.classes],
+            )
+            keys = [
+                (picture, origin, name, ring.tobytes())
+                for name, ring in zip(names, table.polygons, strict=True)
+            ]
+            new = np.flatnonzero([key not in known for key in keys])
+            features = features_of(replace(result, detections=table[new]), None, place | {"origin": origin})
+            known.update(zip(map(keys.__getitem__, new), encoded(features), strict=True))
+            self._encoded.update((key, known[key]) for key in keys)
+        return list(self._encoded.values())
 
     def _read(self, picture: int) -> Marks:
         path = self._path_of(picture)
@@ -125,18 +146,14 @@ def _stamp(path: Path) -> tuple[int, int] | None:
     return status.st_mtime_ns, status.st_size
 
 
-def _features(path: Path, picture: Picture, marks: Marks, class_names: tuple[str, ...]) -> Iterator[Members]:
-    result = ImageResult(picture.name, picture.path, 0, picture.frame, 0, 0, marks.objects)
-    place: Members = {"file_name": json_text(ImagePaths(path).of(result))}
-    if picture.frame is not None:
-        place["frame"] = picture.frame
-    regions = marked(Detections.of_boxes(marks.complete), BOX)
+def _tables(marks: Marks, class_names: tuple[str, ...]) -> Iterator[Detections]:
+    """Each has one origin, and the names that the file gives its shapes."""
     rejected = replace(marks.rejected, classes=np.zeros(len(marks.rejected), np.intp))
+    regions = marked(Detections.of_boxes(marks.complete), BOX)
     for shapes, names in (
         (marks.objects, class_names),
         (rejected, (_REJECTED_MARK,)),
         (regions, (COMPLETE_MARK,)),
     ):
-        for number, origin in enumerate(ORIGINS):
-            own = replace(shapes[shapes.columns["origin"] == number], class_names=names)
-            yield from features_of(replace(result, detections=own), None, {**place, "origin": origin})
+        for origin in np.unique(shapes.columns["origin"]):
+            yield replace(shapes[shapes.columns["origin"] == origin], class_names=names)

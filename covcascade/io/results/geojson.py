@@ -52,7 +52,7 @@ def write_geojson(output: Path, results: Iterable[ImageResult]) -> None:
         write_collection(file, features(), space)
 
 
-def write_collection(file: BinaryIO, features: Iterable[Members], members: Members) -> None:
+def write_collection(file: BinaryIO, features: Iterable[Members | msgspec.Raw], members: Members) -> None:
     """`members` come after the features, and so may be filled in while those are made."""
     file.write(b'{"type":"FeatureCollection","features":[')
     for number, feature in enumerate(features):

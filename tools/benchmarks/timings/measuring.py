@@ -27,6 +27,15 @@ def shown(duration: float) -> str:
     return f"{1000 * duration:.3g} ms" if duration < 0.1 else f"{duration:.2f} s"
 
 
+def print_rows(title: str, rows: Rows) -> None:
+    """As a Markdown table, whose first row is its header."""
+    print(f"\n{title}\n")
+    for number, row in enumerate(rows):
+        print(f"| {' | '.join(row)} |", flush=True)
+        if number == 0:
+            print("|---" + "|---:" * (len(row) - 1) + "|")
+
+
 def command(line: str, *paths: Path) -> list[str]:
     """`line` starts with a subcommand of covcascade or with the file name of a tool."""
     first, *words = line.split()
