@@ -19,10 +19,10 @@ from covcascade.recipes.auto.continuing import (
     with_what_it_knew,
 )
 from covcascade.recipes.auto.general import general_embedding
-from covcascade.recipes.auto.plan import plan_for, suits_general_model
+from covcascade.recipes.auto.plan import plan_for, reshaping_for, suits_general_model
 from covcascade.recipes.auto.points import with_boxes_for_points
 from covcascade.recipes.auto.scattered import with_inferred_labels
-from covcascade.recipes.auto.train import RESHAPING, train_auto
+from covcascade.recipes.auto.train import train_auto
 from covcascade.recipes.paper.train import train_paper
 from covcascade.recipes.svm.train import train_svm
 from covcascade.records import require
@@ -43,7 +43,6 @@ RECIPES: dict[str, Callable[[TrainingSet, Augmentation, Run], Trained]] = {
 
 
 _OUTLINE_STEPS, _OUTLINE_STEPS_AN_OBJECT = 2400, 4
-_FEWEST_FOR_SHAPES = 100
 _FADING, _DISGUISING = 0.4, 0.45
 _USUAL_QUALITY = 0.78
 """What judging the outlines leaves of a typical score."""
@@ -79,8 +78,7 @@ def train_detector(labelled: LabelledSet | TrainingSet, run: Run, checkpoint: Pa
         if settings.recipe != "auto":
             require(not data.unlabelled_scenes, "--unlabelled needs the auto recipe")
             return detector_from(RECIPES[settings.recipe](data, augmentation, run), data, augmentation, run)
-        if data.labelled_count >= _FEWEST_FOR_SHAPES and not data.crops:
-            augmentation = replace(augmentation, reshaping=RESHAPING)
+        augmentation = replace(augmentation, reshaping=reshaping_for(data))
         if old:
             data = replace(data, aspect=newest_cascade(old).aspect)
         data, start = with_inferred_labels(data, augmentation, newest_cascade(old) if old else None, run)

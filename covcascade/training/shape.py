@@ -8,7 +8,7 @@ from covcascade.geometry.boxes import box_sizes, log_aspects
 from covcascade.geometry.overlap import BoxIndex
 
 _NESTED_SHARE = 0.1
-_MOST_SLENDER = 64.0
+_MOST_SLENDER, _FEW_BOXES = 64.0, 100
 
 
 def window_aspect(boxes: np.ndarray) -> float:
@@ -39,5 +39,5 @@ def size_range(boxes: np.ndarray, min_size: float, crops: bool) -> tuple[float, 
     doubt = (0.2 + 1.5 * logs.std()) / np.sqrt(len(logs))  # A few boxes understate the spread.
     smallest = max(np.exp(np.quantile(logs, 0.01) - doubt), min(min_size, np.exp(logs.min())), SMALLEST_SIZE)
     # Crops have been resized, so they don't tell how large objects get.
-    largest = np.exp(logs.max() + doubt) * (6 if crops else 1.2)
+    largest = np.exp(logs.max() + doubt * (2 if len(logs) < _FEW_BOXES else 1)) * (6 if crops else 1.2)
     return float(smallest), float(max(largest, smallest))

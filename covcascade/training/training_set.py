@@ -12,7 +12,7 @@ from covcascade.detections import Detections
 from covcascade.geometry.boxes import box_centres
 from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.pyramid import Pyramids
-from covcascade.imaging.windows import boxes_of, windows_on
+from covcascade.imaging.windows import boxes_of, plain_windows, windows_on
 from covcascade.records import require
 from covcascade.training.channel_choice import Look
 from covcascade.training.pictures import Pictures
@@ -67,6 +67,8 @@ class TrainingSet:
     """So many of the last objects were labelled by a model."""
     is_scattered: bool = False
     """Whether the labelled images hold objects that have no label."""
+    likely: np.ndarray = field(default_factory=lambda: plain_windows(0))
+    """Windows on what a model took for objects, though not surely. The early stages should pass them."""
 
     @property
     def labelled_count(self) -> int:

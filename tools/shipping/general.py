@@ -8,8 +8,8 @@ from threadpoolctl import threadpool_limits
 
 import covcascade
 from covcascade.imaging.pyramid import Pyramids
-from covcascade.recipes.auto.plan import Plan
-from covcascade.recipes.auto.train import RESHAPING, fit_networks, train_auto
+from covcascade.recipes.auto.plan import RESHAPING, Plan
+from covcascade.recipes.auto.train import fit_networks, train_auto
 from covcascade.recipes.train import detector_from
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.training.augment import Augmentation

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from covcascade.detection.size_prior import SizePrior
+from covcascade.geometry.boxes import log_aspects
 from covcascade.recipes.auto.general import general_cascade
 from covcascade.recipes.auto.network import Network
 from covcascade.recipes.auto.patches import MOST_CELLS, straight_cells
@@ -18,10 +19,11 @@ _WARM_STEPS, _WARM_STEPS_AN_OBJECT, _FEWEST_WARM_STEPS = 4200, 5, 400
 _RATE, _DECAY_OBJECTS = 1.5e-3, 1500
 _WARM_RATES, _WARM_DECAYS = (5e-4, 9e-4), (1.0, 0.1)
 """For 20 objects and for hundreds. A strong decay keeps few objects from being learnt by heart."""
-_FEW_OBJECTS, _SQUARISH = 700, 1.45
+_FEW_OBJECTS, _MOST_UPRIGHT, _SQUARISH = 700, 2500, 1.45
 _SHARE_BEFORE_OUTLINES = 0.8
 """An outliner makes boxes exact, which the last steps would be for."""
 _MOST_SLENDER = 3.0
+RESHAPING, _VARIED_SHAPES, _FEWEST_FOR_SHAPES = 0.7, 0.22, 100
 _LEAST_EFFORT, _RETREAT = 0.1, 0.18
 
 
@@ -54,9 +56,13 @@ def suits_general_model(data: TrainingSet, settings: Settings) -> bool:
 
 
 def starts_from_general_model(data: TrainingSet, settings: Settings) -> bool:
-    """With many small or grey objects, a network of their own does as well and detects faster."""
+    """With many small or grey objects, a network of their own does as well and detects faster.
+
+    With thousands of upright ones it does better.
+    """
     is_as_costly = straight_cells(data) == MOST_CELLS and data.pyramids.color != "gray"
-    wanted = data.labelled_count <= _FEW_OBJECTS or is_as_costly
+    most = _FEW_OBJECTS if not is_as_costly else _MOST_UPRIGHT if data.upright else math.inf
+    wanted = data.labelled_count <= most
     return settings.from_model is None and suits_general_model(data, settings) and wanted
 
 
@@ -89,3 +95,9 @@ def size_prior_for(data: TrainingSet) -> SizePrior | None:
     """Many labels teach the network to do without one. Crops tell nothing of sizes."""
     strength = float(np.interp(math.log10(data.labelled_count), (1.5, 2.5), (1, 0)))
     return SizePrior.of(data.all_objects.boxes, data.sizes, strength) if strength and not data.crops else None
+
+
+def reshaping_for(data: TrainingSet) -> float:
+    """Learning to see stretched windows repays only with many labels of varied shapes."""
+    is_varied = log_aspects(data.all_objects.boxes).std() > _VARIED_SHAPES
+    return RESHAPING if is_varied and data.labelled_count >= _FEWEST_FOR_SHAPES and not data.crops else 0.0

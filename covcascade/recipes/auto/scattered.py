@@ -6,7 +6,7 @@ import numpy as np
 
 from covcascade.detection.grid import ScanRegion
 from covcascade.geometry.overlap import BoxIndex
-from covcascade.imaging.windows import join_windows
+from covcascade.imaging.windows import join_windows, windows_on
 from covcascade.recipes.auto.general import general_cascade
 from covcascade.recipes.auto.lookalikes import Proposals, Survey, first_regions, propose, survey
 from covcascade.recipes.auto.model import AutoCascade
@@ -19,9 +19,9 @@ from covcascade.training.run import Run
 from covcascade.training.shape import size_range
 from covcascade.training.training_set import TrainingSet
 
-_FIRST_DOUBTFUL, _SURE, _DOUBTFUL = 1.6, 0.5, 1.5
+_FIRST_DOUBTFUL, _SURE, _DOUBTFUL = 1.6, 0.75, 1.5
 """In estimated numbers of unlabelled objects: so many of the likeliest proposals. The bound stops a drift."""
-_LEAST_SURE_SCORE, _FAINTEST = 0.5, 0.15
+_LEAST_SURE_SCORE, _LIKELY, _FAINTEST = 0.5, 0.3, 0.15
 _FIRST_STEPS = 0.6
 _PLAUSIBLE, _SURE_SHARE, _IMPLAUSIBLE = 0.7, 0.4, 0.25
 """Of what scores the first in an image with no labels, a share is sure. Under the last is background."""
@@ -56,6 +56,8 @@ def with_inferred_labels(
     data = data.extended(
         found[sure], proposals.pieces[sure], found.boxes[doubtful], proposals.pieces[doubtful]
     )
+    likely = doubtful & (found.scores >= _LIKELY)
+    data = replace(data, likely=windows_on(found.boxes[likely], proposals.pieces[likely]))
     low, high = size_range(data.all_objects.boxes, data.min_size, data.crops)
     run.notes.append(f"Objects that it labelled itself: {sure.sum()}, and {doubtful.sum()} left in doubt")
     return replace(data, sizes=(min(low, data.sizes[0]), max(high, data.sizes[1]))), network

@@ -24,7 +24,6 @@ from covcascade.training.validation import Trained
 
 _CANDIDATE_WINDOWS, _MIRROR_WINDOWS = 30_000_000, 1_000_000
 _FEWEST_FOR_BOOSTING = 150
-RESHAPING = 0.7
 
 
 def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run, plan: Plan | None = None) -> Trained:

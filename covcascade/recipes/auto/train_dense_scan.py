@@ -22,7 +22,7 @@ STAGES = ((48, 0.07), (160, 0.15), (400, 0.2))
 _FEWEST_CELLS, _MOST_CELLS, _CELL_PIXELS = 5, 7, 5
 """The cells along a typical object's side, and the pixels along theirs that make them worth having."""
 _MARGIN_CELLS = 1.5
-_SAMPLES = 45_000
+_SAMPLES, _LIKELY_SHARE = 45_000, 0.4
 _MINED_WINDOWS = 8_000_000
 _MOST_RESCANS, _TILE_COST = 8, 700
 _MOST_LOST = 0.055
@@ -45,6 +45,9 @@ def empty_scan(data: TrainingSet) -> DenseScan:
 def object_samples(data: TrainingSet, scan: DenseScan, rng: np.random.Generator, count: int) -> np.ndarray:
     """Objects as the scan's nearest window sees them."""
     drawn = data.object_windows[draw_objects(data, rng, count)]
+    if len(data.likely):
+        swapped = rng.random(count) < min(len(data.likely) / len(data.objects), 1) * _LIKELY_SHARE
+        drawn[swapped] = rng.choice(data.likely, swapped.sum())
     windows = jittered(drawn, rng, scan.cell * 0.55, math.log(2) / PER_OCTAVE * 0.6)
     windows["stretch"] = rng.normal(0, 0.04, count)
     return windows
