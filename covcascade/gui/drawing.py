@@ -13,7 +13,7 @@ from covcascade.geometry.boxes import box_sizes
 from covcascade.geometry.outlines import Outlines
 from covcascade.geometry.raster import paint
 
-_FINE_SIDE, _MOST_PIXELS, _SCREEN_SIDE = 2048, 2**24, 900
+_FINE_SIDE, _MOST_PIXELS, _LINES_A_SIDE = 2048, 2**24, 400
 _FILL_OPACITY, _REJECTED_COLOR, _REGION_COLOR = 110, (255, 60, 60), (255, 255, 255)
 _PLAIN, _FILLED, _DASHED = range(3)
 _MANY_VERTICES = 32
@@ -35,7 +35,7 @@ def draw(shape: tuple[int, ...], objects: Detections, marks: Marks, earlier: Dra
     zoom = min(max(_FINE_SIDE // max(shape[:2]), 1), math.sqrt(_MOST_PIXELS / (shape[0] * shape[1])))
     size = max(round(shape[0] * zoom), 1), max(round(shape[1] * zoom), 1), 4
     usual = np.median(box_sizes(objects.boxes)) * zoom if len(objects) else math.inf
-    width = max(round(2 * min(1.3 * max(size) / _SCREEN_SIDE, usual / 10)) / 2, 1.5)
+    width = max(round(2 * min(max(size) / _LINES_A_SIDE, usual / 10)) / 2, 1.5)
     outlines, colors, styles = _shapes(objects, marks)
     outlines = Outlines(outlines.vertices * zoom, outlines.starts)
     boxes = outlines.boxes

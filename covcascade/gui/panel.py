@@ -105,6 +105,7 @@ class Panel(Form):
 
     def _open(self, path: str) -> None:
         if path:
+            self.controller.options.pop("channels", None)
             self.controller.open(Path(path))
 
     def _open_layers(self) -> None:
@@ -120,7 +121,7 @@ class Panel(Form):
 
         def save_and_open(cancel: Event) -> None:
             save_stacks(stacks, Path(folder), cancel)
-            self.controller.open(Path(folder))
+            self._open(folder)
 
         if folder := QFileDialog.getExistingDirectory(
             self, "A folder to keep these images and their labels in"

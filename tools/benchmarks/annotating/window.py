@@ -55,6 +55,7 @@ class Window:
         return self.until(lambda shown: shown is not before and (shown.is_current or not settled))
 
     def press(self, widget: QWidget) -> None:
+        self._pause()  # The widget may be about to move.
         place = widget.mapTo(self._top, QPoint(min(10, widget.width() // 2), widget.height() // 2))
         self._click(place, LEFT)
 
