@@ -60,6 +60,7 @@ def run_command(line, monkeypatch):
         ("README.md", ["my.model", "found.csv", "annotated/1.png"]),
         ("docs/tutorial.md", ["sizes/images.csv", "report.html", "comparison/report.html", "chosen.model"]),
         ("docs/api.md", ["report.html"]),
+        ("docs/gui.md", ["my.model", "photos/covcascade-labels/1.png.geojson"]),
     ],
 )
 def test_the_examples_run_in_order(page, made, tmp_path, monkeypatch):
