@@ -9,7 +9,8 @@ from covcascade.imaging.averages import RADIUS_SQUARED, Average, product, single
 from covcascade.records import record, require
 from covcascade.simd import WIDTH, Lanes, clamp, inline, kernel, load, scratch, splat, sqrt, store
 from covcascade.spd.geometry import descend_to_mean, inverse_root
-from covcascade.spd.lanes import MAX_PACKED, MAX_SIDE, at, fit_poles, log_vector, whiten
+from covcascade.spd.lanes import MAX_PACKED, MAX_SIDE, at, fit_poles, rough_log_vector, whiten
+from covcascade.spd.tridiagonal import POLES, log_vector
 
 COORDINATES = {"none": (), "xy": (single(1, 0), single(0, 1)), "radius": (RADIUS_SQUARED,)}
 RIDGE = 1e-3
@@ -17,7 +18,7 @@ RIDGE = 1e-3
 VARIANCE_FLOOR = 1e-5
 ROUNDING = 2e-5
 """The part of a feature's mean square that float32 integrals cannot tell from variance."""
-_POLES = {False: (8, 1e-5), True: (3, 1e-3)}
+_POLES = {False: (POLES, 1e-5), True: (3, 1e-3)}
 
 
 @record("covariance")
@@ -64,7 +65,8 @@ class Covariance(Descriptor):
         return inverse_root(descend_to_mean(mean_tangent, np.eye(self.side), 0.1)).astype(np.float32)
 
     def describe(self, averages: np.ndarray, references: np.ndarray, out: np.ndarray) -> None:
-        _describe(averages, references, fit_poles(*_POLES[self.rough]), out, tuple(range(self.side)))
+        whiteners = None if self.rough else references
+        _describe(averages, whiteners, fit_poles(*_POLES[self.rough]), out, tuple(range(self.side)))
 
 
 @inline
@@ -81,7 +83,11 @@ def _centre(averages: np.ndarray, first: int, means: Lanes, matrix: Lanes, axis:
 
 @kernel
 def _describe(
-    averages: np.ndarray, whiteners: np.ndarray, poles: np.ndarray, out: np.ndarray, axis: tuple[int, ...]
+    averages: np.ndarray,
+    whiteners: np.ndarray | None,
+    poles: np.ndarray,
+    out: np.ndarray,
+    axis: tuple[int, ...],
 ) -> None:
     side = len(axis)
     size = side * (side + 1) // 2
@@ -102,9 +108,11 @@ def _describe(
                     if j >= i:
                         matrix[at(i, j, side)] *= scales[i] * scales[j]
                 matrix[at(i, i, side)] += ridges[i]
-            if whiteners.shape[1]:
+            if whiteners is None:  # Numba compiles only the branch that this type takes.
+                rough_log_vector(matrix, poles, vector, axis)
+            else:
                 whiten(matrix, whiteners[patch], axis)
-            log_vector(matrix, poles, vector, axis)
+                log_vector(matrix, poles, vector, axis)
             for t in range(size):
                 store(out, (patch * length + t) * count + first, clamp(vector[t], -50, 50))
             for t in range(size, length):

@@ -10,9 +10,10 @@ import numpy as np
 from covcascade.descriptors.covariance import VARIANCE_FLOOR, Covariance
 from covcascade.records import record, require
 from covcascade.simd import WIDTH, Lanes, clamp, inline, kernel, load, padded, scratch, splat, store
-from covcascade.spd.lanes import MAX_PACKED, fit_poles, log_vector, whiten
+from covcascade.spd.lanes import MAX_PACKED, fit_poles, whiten
+from covcascade.spd.tridiagonal import POLES, log_vector
 
-_POLES = (7, 1e-5)
+_POLES = (POLES, 1e-5)
 
 
 @record("plain-covariance")

@@ -8,7 +8,8 @@ import numpy.typing as npt
 
 from covcascade.errors import InputError
 from covcascade.simd import WIDTH, kernel, load, narrow, scratch, splat, store
-from covcascade.spd.lanes import MAX_PACKED, MAX_SIDE, at, fit_poles, log_vector, whiten
+from covcascade.spd.lanes import MAX_PACKED, MAX_SIDE, at, fit_poles, whiten
+from covcascade.spd.tridiagonal import POLES, log_vector
 
 _FAST_CONDITION = 2e4
 """Past this, float32 no longer gives the small eigenvalues to three digits."""
@@ -32,7 +33,7 @@ def log_map(matrices: npt.ArrayLike, reference: npt.ArrayLike) -> np.ndarray:
     hard = np.ones(len(stack), bool)
     if side <= MAX_SIDE:
         staging, results = np.empty((MAX_PACKED, WIDTH)), np.empty((MAX_PACKED + 1, WIDTH), np.float32)
-        _log_map(stack, whitener, fit_poles(9, 1e-5), staging, results, vectors, hard, tuple(range(side)))
+        _log_map(stack, whitener, fit_poles(POLES, 4e-5), staging, results, vectors, hard, tuple(range(side)))
     if hard.any():
         with np.errstate(invalid="ignore"):
             logs = _positive_function(np.log, whitener @ stack[hard] @ whitener)

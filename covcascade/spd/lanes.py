@@ -51,12 +51,18 @@ def whiten(matrix: Lanes, whitener: np.ndarray, axis: tuple[int, ...]) -> None:
             for k in range(1, side):
                 total += matrix[at(k, j, side)] * whitener[i, k]
             half[i * side + j] = total
+    row = scratch(MAX_SIDE, matrix[0])
     for i in range(side):
-        for j in range(i, side):
-            total = half[i * side] * whitener[j, 0]
+        for k in range(side):
+            row[k] = half[i * side + k]
+        start = at(i, i, side) - i
+        for j in range(side - 1, -1, -1):
+            if j < i:
+                break
+            total = row[0] * whitener[j, 0]
             for k in range(1, side):
-                total += half[i * side + k] * whitener[j, k]
-            matrix[at(i, j, side)] = total
+                total += row[k] * whitener[j, k]
+            matrix[start + j] = total
 
 
 @inline
@@ -81,21 +87,39 @@ def _negate_inverse(matrix: Lanes, least_pivot: float, axis: tuple[int, ...]) ->
 
 
 @inline
-def log_vector(matrix: Lanes, poles: np.ndarray, out: Lanes, axis: tuple[int, ...]) -> Lanes:
-    """out = upper(log matrix), off-diagonals times √2. Returns an estimate of the condition number.
+def begin_log(matrix: Lanes, out: Lanes, axis: tuple[int, ...]) -> Lanes:
+    """Scale the matrix to a trace of 1, and clear `out`. Returns the trace that it had."""
+    side = len(axis)
+    trace = splat(1e-30)
+    for i in range(side):
+        trace += matrix[at(i, i, side)]
+    scale = 1.0 / trace
+    for t in range(side * (side + 1) // 2):
+        matrix[t] *= scale
+        out[t] = splat(0)
+    return trace
+
+
+@inline
+def finish_log(trace: Lanes, poles: np.ndarray, out: Lanes, axis: tuple[int, ...]) -> None:
+    side = len(axis)
+    constant = log(trace) + poles[len(poles) - 1, 1]
+    for i in range(side):
+        out[at(i, i, side)] += constant
+        for j in range(i + 1, side):
+            out[at(i, j, side)] *= math.sqrt(2.0)
+
+
+@inline
+def rough_log_vector(matrix: Lanes, poles: np.ndarray, out: Lanes, axis: tuple[int, ...]) -> None:
+    """out = upper(log matrix), off-diagonals times √2, by a full inverse a pole. Spoils `matrix`.
 
     Eigenvalues below the poles' range are treated as if they lay just under it.
     """
     side = len(axis)
     size = side * (side + 1) // 2
     shifted = scratch(MAX_PACKED, splat(0))
-    trace, condition = splat(1e-30), splat(0)
-    for i in range(side):
-        trace += matrix[at(i, i, side)]
-    scale = 1.0 / trace
-    for t in range(size):
-        matrix[t] *= scale
-        out[t] = splat(0)
+    trace = begin_log(matrix, out, axis)
     for k in range(len(poles) - 1):
         shift, weight = poles[k, 0], poles[k, 1]
         for t in range(size):
@@ -105,11 +129,4 @@ def log_vector(matrix: Lanes, poles: np.ndarray, out: Lanes, axis: tuple[int, ..
         _negate_inverse(shifted, shift, axis)
         for t in range(size):
             out[t] += shifted[t] * weight
-        for i in range(side):
-            condition = max(condition, 0.0 - shifted[at(i, i, side)])
-    constant = log(trace) + poles[len(poles) - 1, 1]
-    for i in range(side):
-        out[at(i, i, side)] += constant
-        for j in range(i + 1, side):
-            out[at(i, j, side)] *= math.sqrt(2.0)
-    return condition
+    finish_log(trace, poles, out, axis)
