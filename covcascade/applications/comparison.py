@@ -149,7 +149,7 @@ def _run(
 def _warm_up(settings: Settings) -> None:
     """Compile and import what a run needs, so that the first run's times are like the others'."""
     brief = (
-        {"stages": 1, "rule": StageRule(candidates=1, max_learners=1)} if settings.recipe == "paper" else {}
+        {"stages": 2, "rule": StageRule(candidates=1, max_learners=1)} if settings.recipe == "paper" else {}
     )
     scenes = synthetic.micrographs(1, shape=(96, 96))
     detector = train_detector(scenes, Run(replace(settings, time=0.1, **brief), 1, None), None)  # type: ignore[arg-type]

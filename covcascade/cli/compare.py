@@ -33,6 +33,7 @@ def compare(
     margin: options.Margin = None,
     candidates: options.Candidates = None,
     max_learners: options.MaxLearners = None,
+    exhaustive: options.Exhaustive = False,
     order: options.Order = None,
 ) -> None:
     """Train a grid of geometries, colours and descriptors on the same samples, and report on them."""

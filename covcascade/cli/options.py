@@ -13,8 +13,9 @@ def _a_number(value: float | None) -> float | None:
     return value
 
 
-def _constant(text: str, metavar: str = "N") -> Any:
+def _constant(text: str, metavar: str = "N", *names: str) -> Any:
     return typer.Option(
+        *names,
         metavar=metavar,
         help=text,
         rich_help_panel="The papers' constants (stage counts and rates need --recipe paper)",
@@ -91,5 +92,8 @@ MinRejectionRate = Annotated[float | None, _constant("The share of background it
 Margin = Annotated[float | None, _constant("The gap in probability between those two.", "P")]
 Candidates = Annotated[int | None, _constant("The patches tried for each learner.")]
 MaxLearners = Annotated[int | None, _constant("The most learners in a stage.")]
+Exhaustive = Annotated[
+    bool, _constant("No coarse stages: scan every window, as the paper does.", "", "--exhaustive")
+]
 Order = Annotated[int | None, _constant("The order of the moments.")]
 Features = Annotated[str | None, _constant("The set of pixel features.", "NAME")]

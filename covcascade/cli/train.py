@@ -57,6 +57,7 @@ def train(
     margin: options.Margin = None,
     candidates: options.Candidates = None,
     max_learners: options.MaxLearners = None,
+    exhaustive: options.Exhaustive = False,
     order: options.Order = None,
     features: options.Features = None,
 ) -> None:

@@ -6,6 +6,7 @@ from covcascade.imaging.averages import Average
 from covcascade.records import require
 
 MAX_WINDOW_DEGREE = 8
+_FLOAT32_GROWTH = 3e5
 
 
 def degree_of(averages: Iterable[Average]) -> int:
@@ -25,4 +26,9 @@ def smallest_patch(averages: Iterable[Average]) -> float:
     degree = degree_of(averages)
     limits = f"CM up to order {MAX_WINDOW_DEGREE} and RM up to order {MAX_WINDOW_DEGREE // 2}"
     require(degree <= MAX_WINDOW_DEGREE, f"a cascade takes {limits}; the svm recipe takes higher ones")
-    return max(0.1, 1 / widest_span(degree, 3e5))
+    return max(0.1, 1 / widest_span(degree, _FLOAT32_GROWTH))
+
+
+def widest_tile(averages: Iterable[Average], patch_side: int) -> int:
+    """The most cells along a side of float32 integrals that give sound averages of so small a patch."""
+    return int(patch_side * widest_span(degree_of(averages), _FLOAT32_GROWTH))

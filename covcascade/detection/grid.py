@@ -59,11 +59,20 @@ class Grid:
     """The windows of some layers, numbered, so that any of them can be made without the rest."""
 
     def __init__(self, layers: list[Layer]) -> None:
+        self.layers = layers
         self._layers = np.array(layers, float).reshape(-1, len(Layer._fields))
         self._starts = np.cumsum([0, *(layer.columns * layer.rows for layer in layers)])
 
     def __len__(self) -> int:
         return int(self._starts[-1])
+
+    def as_maps(self, values: np.ndarray) -> list[np.ndarray]:
+        """Views of a value for each window, as (rows, columns, ...) for each layer."""
+        parts = np.split(values, self._starts[1:-1])
+        return [
+            part.reshape(layer.rows, layer.columns, *part.shape[1:])
+            for layer, part in zip(self.layers, parts, strict=False)
+        ]
 
     def __getitem__(self, numbers: np.ndarray | slice) -> np.ndarray:
         if isinstance(numbers, slice):

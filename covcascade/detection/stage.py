@@ -20,12 +20,19 @@ class Stage:
     weights: np.ndarray
     bias: float
     """The learners' intercepts, less the stage's threshold."""
+    rejection_thresholds: tuple[float, ...] = ()
+    """What `weights` must have summed to after each learner, for a cascade to go on with a window."""
+    coarse_stride: float = 0.0
+    """Of the coarse grid that it has learnt to scan, if any, as a part of the window's size."""
 
     def __post_init__(self) -> None:
         require(self.groups, "a stage needs a learner")
         require_array(
             self.weights, np.float32, (sum(group.length for group in self.groups),), "stage weights"
         )
+        require(not self.coarse_stride or 0.1 <= self.coarse_stride <= 1, "bad stage stride")
+        fits = len(self.rejection_thresholds) <= self.learner_count
+        require(fits and all(abs(each) < 1e30 for each in self.rejection_thresholds), "bad stage thresholds")
 
     @property
     def learner_count(self) -> int:

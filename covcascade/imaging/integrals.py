@@ -58,7 +58,7 @@ class Integrator:
         self.view = view
         self._terms = sorted(terms_for(averages), key=lambda term: str(_factors(term)))
         self._features = {feature for term in self._terms for feature in term.features}
-        self._table_size = (view.rows + 1) * (view.columns + 1) * len(self._terms) * WIDTH
+        self.table_size = (view.rows + 1) * (view.columns + 1) * len(self._terms) * WIDTH
         self._recentrings: dict[Sequence[Average], Recentring] = {}
         powers = sorted({(term.p, term.q) for term in self._terms} - {(0, 0)})
         planes = [*FEATURES, *powers]
@@ -102,11 +102,11 @@ class Integrator:
     ) -> np.ndarray:
         """(rows of the lookup, windows in whole vectors), without keeping the integrals."""
         out = room.floats("averages", len(lookup.starts) - 1, padded(len(windows)))
-        self._run(pyramids, windows, room.floats("table", 1, self._table_size), lookup, out, room)
+        self._run(pyramids, windows, room.floats("table", 1, self.table_size), lookup, out, room)
         return out
 
     def new_tables(self, count: int) -> np.ndarray:
-        return aligned((padded(count) // WIDTH, self._table_size))
+        return aligned((padded(count) // WIDTH, self.table_size))
 
     def fill_tables(
         self, pyramids: Pyramids, windows: np.ndarray, tables: np.ndarray, room: Workspace
@@ -137,9 +137,13 @@ class Integrator:
 _NO_ROWS = Lookup(np.zeros(1, np.int64), np.zeros((0, 4), np.uint32), np.zeros(0, np.float32))
 
 
-def read_tables(tables: np.ndarray, lookup: Lookup, room: Workspace) -> np.ndarray:
-    out = room.floats("averages", len(lookup.starts) - 1, len(tables) * WIDTH)
-    _read_tables(tables, tuple(lookup), out)
+def read_tables(
+    tables: np.ndarray, lookup: Lookup, room: Workspace, blocks: np.ndarray | None = None
+) -> np.ndarray:
+    """(rows of the lookup, windows), of all the vectors of windows or of those that `blocks` numbers."""
+    blocks = np.arange(len(tables)) if blocks is None else blocks
+    out = room.floats("averages", len(lookup.starts) - 1, len(blocks) * WIDTH)
+    _read_tables(tables, blocks, tuple(lookup), out)
     return out
 
 
@@ -156,9 +160,9 @@ def _read(table: np.ndarray, lookup: tuple, out: np.ndarray, first: int) -> None
 
 
 @kernel
-def _read_tables(tables: np.ndarray, lookup: tuple, out: np.ndarray) -> None:
-    for block in range(len(tables)):
-        _read(tables[block], lookup, out, block * WIDTH)
+def _read_tables(tables: np.ndarray, blocks: np.ndarray, lookup: tuple, out: np.ndarray) -> None:
+    for number in range(len(blocks)):
+        _read(tables[blocks[number]], lookup, out, number * WIDTH)
 
 
 @inline

@@ -1,9 +1,10 @@
 """The windows that the papers' recipes take their negatives from."""
 
+from collections.abc import Callable
+
 import numpy as np
 
-from covcascade.detection.finder import Finder
-from covcascade.detection.grid import Grid
+from covcascade.detection.grid import Grid, Layer, ScanRegion
 from covcascade.imaging.windows import make_windows
 from covcascade.training.augment import Augmentation, jittered
 from covcascade.training.training_set import TrainingSet
@@ -13,9 +14,12 @@ _SMALLEST_PART, _JITTER = 0.6, 0.08
 
 
 def candidate_windows(
-    finder: Finder, data: TrainingSet, augmentation: Augmentation, rng: np.random.Generator
+    layers: Callable[[ScanRegion, np.ndarray], list[Layer]],
+    data: TrainingSet,
+    augmentation: Augmentation,
+    rng: np.random.Generator,
 ) -> Grid | np.ndarray:
-    """Those that the finder scans; or windows inside the backgrounds, if they are crops of the objects' size.
+    """Those of a scan's layers; or windows inside the backgrounds, if they are crops of the objects' size.
 
     Nearly every window of a scan hangs over such a crop's edge, and a classifier would learn just that.
     """
@@ -25,7 +29,7 @@ def candidate_windows(
     )
     fitting, usual = (shapes / sides).min(axis=1), np.median(data.object_windows["size"])
     if not data.crops or not len(pictures) or np.median(fitting[pictures]) > 2 * usual:
-        return Grid([layer for region in data.scan_regions() for layer in finder.layers(region, shapes)])
+        return Grid([layer for region in data.scan_regions() for layer in layers(region, shapes)])
     pictures = rng.choice(pictures, min(_WINDOWS_A_CROP * len(pictures), _MOST_WINDOWS))
     # Half of them fill their crop, as the objects do.
     sizes = fitting[pictures] * np.minimum(rng.uniform(_SMALLEST_PART, 2 - _SMALLEST_PART, len(pictures)), 1)

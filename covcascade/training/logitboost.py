@@ -1,6 +1,8 @@
 """Fitting one stage by LogitBoost, with a regressor on one patch's descriptor as the weak learner."""
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import cached_property, partial
 from typing import NamedTuple
 
 import numpy as np
@@ -14,7 +16,7 @@ from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.views import View
 from covcascade.imaging.windows import join_windows
 from covcascade.parallel import ordered_map, spans
-from covcascade.simd import WIDTH, padded, workspace
+from covcascade.simd import WIDTH, Workspace, padded, workspace
 from covcascade.training.run import Run
 from covcascade.training.settings import StageRule
 
@@ -24,6 +26,10 @@ _MAX_RESPONSE = 4.0
 _RIDGE = 2e-3
 _MEAN_SAMPLES = 256
 _GROUP = 4
+_SAMPLE, _SHORTLISTED = 2048, 12
+"""A shortlist is drawn up on so many windows, and holds one in so many candidates, or at least two."""
+_SLACK = 1e-3
+"""For the rounding of a sum that detection takes in another order."""
 
 
 class Fitted(NamedTuple):
@@ -60,8 +66,12 @@ def fit_stage(
     rule: StageRule,
     rng: np.random.Generator,
     run: Run,
+    soft: bool = False,
 ) -> Fitted:
-    """Add learners until `rule` is met, or time runs out."""
+    """Add learners until `rule` is met, or time runs out.
+
+    A `soft` stage has one option. It rejects after each learner, and fits only a shortlist to all windows.
+    """
     # Repeats even out the classes and fill whole vectors.
     half = padded(max(len(positives), len(negatives)))
     windows = join_windows([np.resize(positives, half), np.resize(negatives, half)])
@@ -71,7 +81,10 @@ def fit_stage(
     while True:
         run.check()
         state = _start_round(signs, scores, rng)
-        learners.append(_best_learner(integrals, state, rule.candidates, len(learners), rng, run.jobs))
+        if soft:
+            learners.append(_best_of_shortlist(integrals[0], state, rule.candidates, rng, run.jobs))
+        else:
+            learners.append(_best_learner(integrals, state, rule.candidates, len(learners), rng, run.jobs))
         scores = scores + learners[-1].outputs
         running = scores + windows["score"]
         positive = float(np.quantile(running[:half], 1 - rule.min_detection_rate, method="lower"))
@@ -85,7 +98,11 @@ def fit_stage(
         f"{len(learners)} learners keep {passing[:half].mean():.1%} of {len(positives)} positives "
         f"and reject {1 - passing[half:].mean():.0%} of {len(negatives)} negatives"
     )
-    return Fitted(_assemble(options, learners, threshold), summary)
+    stage = _assemble(options, learners, threshold)
+    if soft:
+        sums = np.cumsum([each.outputs[:half][passing[:half]] - each.bias for each in learners[:-1]], axis=0)
+        stage = replace(stage, rejection_thresholds=tuple(float(each.min()) - _SLACK for each in sums))
+    return Fitted(stage, summary)
 
 
 def _start_round(signs: np.ndarray, scores: np.ndarray, rng: np.random.Generator) -> _Round:
@@ -114,6 +131,24 @@ def _best_learner(
     return min(tried, key=lambda learner: learner.loss)
 
 
+def _best_of_shortlist(
+    integrals: "_Integrals", state: _Round, candidates: int, rng: np.random.Generator, jobs: int | None
+) -> _Learner:
+    patches = integrals.view.random_patches(rng, candidates, integrals.smallest_patch)
+    patches = np.unique(patches, axis=0)
+    shortlisted, count = max(candidates // _SHORTLISTED, 2), len(state.signs)
+    if len(patches) > shortlisted:
+        blocks = np.sort(rng.permutation(count // WIDTH)[: _SAMPLE // WIDTH])
+        signs, scores, weights, responses = (each.reshape(-1, WIDTH)[blocks].ravel() for each in state[:4])
+        sample = _Round(signs, scores, weights / weights.sum(), responses, state.for_mean)
+        rank = partial(integrals.losses, blocks=blocks, sample=sample)
+        losses = ordered_map(rank, [patches[part] for part in spans(len(patches), 2 * _GROUP)], jobs)
+        patches = patches[np.argsort(np.concatenate(list(losses)), kind="stable")[:shortlisted]]
+    groups = [patches[part] for part in spans(len(patches), _GROUP)]
+    tried = ordered_map(lambda group: integrals.best_of(0, group, state), groups, jobs)
+    return min(tried, key=lambda learner: learner.loss)
+
+
 class _Integrals:
     """The samples' integral images for one option, kept while many patches are tried on them."""
 
@@ -130,11 +165,30 @@ class _Integrals:
 
         list(ordered_map(fill, spans(len(windows), 32 * WIDTH), jobs))
 
+    def _averages(self, patches: np.ndarray, room: Workspace, blocks: np.ndarray | None = None) -> np.ndarray:
+        lookup = self._integrator.lookup(self._descriptor.averages, np.vstack([self.view.whole, patches]))
+        averages = read_tables(self._tables, lookup, room, blocks)
+        return averages.reshape(len(patches) + 1, -1, averages.shape[1])
+
+    def losses(self, patches: np.ndarray, blocks: np.ndarray, sample: _Round) -> list[float]:
+        """Rough ones, on the vectors of windows that `blocks` numbers."""
+        with workspace() as room:
+            averages = self._averages(patches, room, blocks)
+            vectors = room.floats("vectors", len(patches), self._descriptor.length, averages.shape[2])
+            self._descriptor.describe(averages, np.repeat(self._reference[None], len(patches), 0), vectors)
+            return [_regress(each, sample)[0] for each in vectors]
+
+    @cached_property
+    def _reference(self) -> np.ndarray:
+        """That of the whole view over some positives, which serves to rank any patch."""
+        with workspace() as room:
+            blocks = np.arange(min(len(self._tables) // 2, _MEAN_SAMPLES // WIDTH))
+            return self._descriptor.fit_reference(self._averages(self.view.whole[None], room, blocks)[[0, 0]])
+
     def best_of(self, option: int, patches: np.ndarray, state: _Round) -> _Learner:
         descriptor, count = self._descriptor, len(state.signs)
-        lookup = self._integrator.lookup(descriptor.averages, np.vstack([self.view.whole, patches]))
         with workspace() as room:
-            averages = read_tables(self._tables, lookup, room).reshape(len(patches) + 1, -1, count)
+            averages = self._averages(patches, room)
             drawn = averages[:, :, state.for_mean]
             references = np.stack(
                 [

@@ -54,6 +54,8 @@ class Settings:
     """Whether objects may also appear with bright and dark swapped."""
     stages: int | None = None
     rule: StageRule | None = None
+    exhaustive: bool = False
+    """Whether a `paper` cascade has no coarse stages, and scans every window."""
     steps: int | None = None
     """Of the `auto` network's learning."""
     from_model: Detector | None = None
@@ -89,8 +91,8 @@ class Settings:
         require(self.seed >= 0, "the seed is 0 or more")
         require(self.time is None or 0 < self.time < math.inf, "the time is a number of seconds above 0")
         require(self.stages is None or self.stages >= 1, "a cascade has at least one stage")
-        staged = self.recipe == "paper" or (self.stages is None and self.rule is None)
-        require(staged, "stage counts and rates are options of --recipe paper")
+        staged = self.recipe == "paper" or (self.stages is None and self.rule is None and not self.exhaustive)
+        require(staged, "stage counts, rates and --exhaustive are options of --recipe paper")
         if self.feature_spec:
             free = self.recipe == "auto" and not (
                 self.geometry or self.descriptor or self.features or self.order
@@ -112,7 +114,7 @@ class Settings:
         )
 
 
-STAGE_OPTIONS = ("stages", *(field.name for field in fields(StageRule)))
+STAGE_OPTIONS = ("stages", "exhaustive", *(field.name for field in fields(StageRule)))
 
 
 def settings_from(options: dict[str, Any]) -> Settings:

@@ -9,20 +9,22 @@ import numpy as np
 from covcascade.descriptors.catalogue import region_descriptor
 from covcascade.descriptors.extractor import PatchGroup
 from covcascade.descriptors.geodesic import PlainCovariance
-from covcascade.detection.grid import Grid
+from covcascade.detection.grid import Grid, Layer
 from covcascade.imaging.windows import join_windows
 from covcascade.parallel import spans
-from covcascade.recipes.svm.model import SCALES, STRIDE, SvmScan
+from covcascade.recipes.svm.model import SCALES, SvmScan
 from covcascade.records import require
 from covcascade.training.augment import Augmentation, draw_objects, jittered
 from covcascade.training.background import candidate_windows
 from covcascade.training.run import Run
 from covcascade.training.training_set import TrainingSet
 from covcascade.training.validation import Trained
-from covcascade.training.views import CROP_EXTENT, view_for
+from covcascade.training.views import CROP_EXTENT, lattice_view, view_for
 
-_CELLS, _EXTENT = 8, 1.0
-_MINING_ROUNDS, _MINED_WINDOWS = 2, 200_000
+_STRIDE, _EXTENT = 1 / 6, 7 / 6
+_RM_ORDER = 3
+_MINING_ROUNDS, _MINED_WINDOWS = 3, 300_000
+_BAND, _BANDS_AT_ONCE = 30, 16
 _SAMPLES, _KERNEL_SAMPLES = 3000, 500
 """Positives, and negatives a round. A kernel's cost grows with their square."""
 _FEWEST_NEGATIVES = 10
@@ -31,13 +33,17 @@ _FEWEST_NEGATIVES = 10
 def train_svm(data: TrainingSet, augmentation: Augmentation, run: Run) -> Trained:
     settings = run.settings
     scan = _untrained(data, run)
-    grid = candidate_windows(scan, data, augmentation, run.rng(3))
+    grid = candidate_windows(scan.layers, data, augmentation, run.rng(3))
     count = _KERNEL_SAMPLES if isinstance(scan.group.descriptor, PlainCovariance) else _SAMPLES
     rng = run.rng(2)
     drawn = data.object_windows[draw_objects(data, rng, _SAMPLES)]
-    positives = augmentation.posed(jittered(drawn, rng, STRIDE / 2, math.log(scan.scale_step) / 2), rng)
+    positives = augmentation.posed(jittered(drawn, rng, scan.stride / 2, math.log(scan.scale_step) / 2), rng)
     if settings.invert:
         positives["gain"] = rng.choice([-1, 1], len(positives))
+    if (
+        augmentation.any_hue
+    ):  # A linear SVM would else lean on the few colours that the labels happen to have.
+        positives["hue"] = rng.uniform(-np.pi, np.pi, len(positives))
     negatives = join_windows([])
     for number in range(1, _MINING_ROUNDS + 2):
         fresh = _false_alarms(scan, data, grid, run.rng(2, number), run)[:count]
@@ -59,27 +65,52 @@ def train_svm(data: TrainingSet, augmentation: Augmentation, run: Run) -> Traine
 def _untrained(data: TrainingSet, run: Run) -> SvmScan:
     settings, color = run.settings, data.pyramids.color
     name, geometry = settings.descriptor or "rm", settings.geometry or "straight"
-    descriptor = region_descriptor(name, color, settings.features, settings.order)
+    order = settings.order or (_RM_ORDER if name == "rm" else None)
+    descriptor = region_descriptor(name, color, settings.features, order)
     kernel = "geodesic-kernel" if name == "covariance" else "linear"
     run.notes.append(f"Classifier: a {kernel} SVM on {name} descriptors of {geometry} windows")
-    view = view_for(geometry, data.aspect, _CELLS, CROP_EXTENT if data.crops else _EXTENT, spectral=False)
+    if geometry == "straight" and not data.crops:
+        view = lattice_view(data.aspect, _STRIDE, _EXTENT, spectral=False)
+    else:
+        extent = CROP_EXTENT if data.crops else _EXTENT
+        view = view_for(geometry, data.aspect, extent / _STRIDE, extent, spectral=False)
     step = max((data.sizes[1] / data.sizes[0]) ** (1 / SCALES), 1.03)
     group = PatchGroup(view, descriptor, view.whole[None], np.zeros((1, 0, 0), np.float32))
-    return SvmScan(data.aspect, step, group, ())
+    return SvmScan(data.aspect, step, group, (), _STRIDE, by_mean_shift=True)
 
 
 def _false_alarms(
     scan: SvmScan, data: TrainingSet, grid: Grid | np.ndarray, rng: np.random.Generator, run: Run
 ) -> np.ndarray:
     """The background windows that pass, in random order, among a bounded number."""
-    tried = min(len(grid), _MINED_WINDOWS if scan.classifiers else 4 * _SAMPLES)
-    windows = grid[np.sort(rng.choice(len(grid), tried, replace=False))]
-    windows = windows[data.is_background(windows)]
+    if scan.classifiers and isinstance(grid, Grid):
+        windows = _scanned(scan, data, grid.layers, rng, run)
+    else:
+        tried = min(len(grid), _MINED_WINDOWS // 3 if scan.classifiers else 4 * _SAMPLES)
+        windows = grid[np.sort(rng.choice(len(grid), tried, replace=False))]
+        if scan.classifiers:
+            windows = windows[scan.stages_passed(data.pyramids, windows) == len(scan.classifiers)]
+    return rng.permutation(windows[data.is_background(windows)])
+
+
+def _scanned(
+    scan: SvmScan, data: TrainingSet, layers: list[Layer], rng: np.random.Generator, run: Run
+) -> np.ndarray:
+    """The windows that pass in random bands of the layers, which can share their integrals."""
+    bands = [
+        layer._replace(y=layer.y + part.start * layer.stride, rows=part.stop - part.start)
+        for layer in layers
+        for part in spans(layer.rows, _BAND)
+    ]
+    bands = [bands[number] for number in rng.permutation(len(bands))]
+    most = _MINED_WINDOWS // (3 if isinstance(scan.group.descriptor, PlainCovariance) else 1)
+    bands = bands[: 1 + np.searchsorted(np.cumsum([band.rows * band.columns for band in bands]), most)]
 
     def passing(part: slice) -> np.ndarray:
-        return windows[part][scan.stages_passed(data.pyramids, windows[part]) == len(scan.classifiers)]
+        grid = Grid(bands[part])
+        return grid[np.flatnonzero(scan.margins_on(data.pyramids, grid, 1) >= 0)]
 
-    return rng.permutation(join_windows(list(run.map(passing, spans(len(windows), 2**13)))))
+    return join_windows(list(run.map(passing, spans(len(bands), _BANDS_AT_ONCE))))
 
 
 def _fit(

@@ -16,6 +16,14 @@ from covcascade.evaluation.comparison_report import summary_rows
 from covcascade.evaluation.outcome import Outcome
 from covcascade.scenes import LabelledSet
 
+PUBLISHED = {
+    "exhaustive": True,
+    "stages": 18,
+    "min_detection_rate": 0.998,
+    "min_rejection_rate": 0.35,
+    "margin": 0.2,
+    "candidates": 200,
+}
 DataFolder = Annotated[
     Path, typer.Argument(metavar="DATA_FOLDER", help="The sets that datasets.md describes.")
 ]
@@ -49,21 +57,22 @@ class Protocol:
     max_learners: int | None
     jobs: int | None
 
-    def compare(self, name: str, **grid: str) -> dict[str, list[Outcome]]:
+    def compare(self, name: str, published: bool = False, **grid: str) -> dict[str, list[Outcome]]:
         """Compare on one set, and print the summary."""
+        title = f"{name}-published" if published else name
+        cuts = {"stages": self.stages, "candidates": self.candidates, "max_learners": self.max_learners}
+        constants = (PUBLISHED if published else {}) | {key: value for key, value in cuts.items() if value}
         results = covcascade.compare(
             read_part(self.data / name / "train.json", self.train_images),
             read_part(self.data / name / "test.json", self.test_images),
-            self.output / name,
+            self.output / title,
             seeds=self.seeds,
             jobs=self.jobs,
             progress=say,
-            stages=self.stages,
-            candidates=self.candidates,
-            max_learners=self.max_learners,
+            **constants,
             **grid,
         )
-        print(f"\n{name}")
+        print(f"\n{title}")
         print_table(summary_rows(results))
         return results
 
