@@ -6,7 +6,7 @@ import numpy as np
 
 from covcascade.descriptors.extractor import FeatureSpec, PatchGroup
 from covcascade.detection.finder import Finder
-from covcascade.detection.grid import Layer, ScanRegion
+from covcascade.detection.grid import Grid, Layer, ScanRegion
 from covcascade.detection.suppression import merge_searches
 from covcascade.detections import Detections
 from covcascade.geometry.overlap import BoxIndex
@@ -65,6 +65,9 @@ class Ensemble(Finder):
 
     def stages_passed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         return self.newest.stages_passed(pyramids, windows)
+
+    def stages_passed_on(self, pyramids: Pyramids, grid: Grid, wanted: np.ndarray) -> np.ndarray:
+        return self.newest.stages_passed_on(pyramids, grid, wanted)
 
     def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
         found, threshold = Detections.of_boxes(), self.members[-1].threshold

@@ -5,10 +5,11 @@ from abc import ABC, abstractmethod
 import numpy as np
 
 from covcascade.descriptors.extractor import FeatureSpec, PatchGroup
-from covcascade.detection.grid import Layer, ScanRegion
+from covcascade.detection.grid import Grid, Layer, ScanRegion
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.imaging.pyramid import Pyramids
+from covcascade.parallel import spans
 from covcascade.records import require
 
 
@@ -40,6 +41,12 @@ class Finder(ABC):
     @abstractmethod
     def stages_passed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         """How many stages each window passes."""
+
+    def stages_passed_on(self, pyramids: Pyramids, grid: Grid, wanted: np.ndarray) -> np.ndarray:
+        """The same for the windows of a scan that a mask picks. A finder's scan may have a faster way."""
+        numbers = np.flatnonzero(wanted)
+        parts = (self.stages_passed(pyramids, grid[numbers[part]]) for part in spans(len(numbers), 2**15))
+        return np.concatenate([np.zeros(0, int), *parts])
 
     def feature_spec(self, color: str) -> FeatureSpec:
         raise InputError("only a model of the auto recipe has a feature specification")

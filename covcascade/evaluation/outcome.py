@@ -1,14 +1,13 @@
 """What a comparison measures of one trained model."""
 
 from collections.abc import Callable
-from itertools import chain
 from time import process_time, thread_time
 
 import numpy as np
 
 from covcascade.detection.detector import Detector
 from covcascade.evaluation.evaluating import evaluate
-from covcascade.evaluation.stages import StageRates, survivor_counts, window_confidences
+from covcascade.evaluation.stages import SceneScan, StageRates, survivor_counts
 from covcascade.parallel import ordered_map
 from covcascade.records import record
 from covcascade.scenes import LabelledSet
@@ -66,8 +65,13 @@ def measure(detector: Detector, test: LabelledSet, train_seconds: float, jobs: i
 def _confidences(detector: Detector, test: LabelledSet, jobs: int | None) -> tuple[np.ndarray, np.ndarray]:
     """Sorted: of the objects' own windows, and of a fixed sample of scanned windows clear of all labels."""
     share = -(-_BACKGROUND_WINDOWS // len(test.scenes))
-    scenes = ordered_map(
-        lambda n: list(window_confidences(detector, test, n, share)), range(len(test.scenes)), jobs
-    )
-    objects, background = zip(*chain(*scenes), strict=True)
+
+    def of_scene(number: int) -> list[np.ndarray]:
+        scan = SceneScan(detector, test, number)
+        count = len(scan.grid)
+        sample = np.sort(np.random.default_rng(number).choice(count, min(share, count), replace=False))
+        parts = scan.objects, scan.grid[sample[scan.is_clear[sample]]]
+        return [detector.finder.confidences(scan.pyramids, each) for each in parts]
+
+    objects, background = zip(*ordered_map(of_scene, range(len(test.scenes)), jobs), strict=True)
     return np.sort(np.concatenate(objects)), np.sort(np.concatenate(background))

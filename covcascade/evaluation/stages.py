@@ -1,21 +1,20 @@
 """The covariance paper's measure: miss rate against false positives per window, after each stage."""
 
-from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from covcascade.detection.detector import Detector
-from covcascade.detection.grid import Grid, whole_picture
+from covcascade.detection.grid import Grid, Layer, whole_picture
 from covcascade.evaluation.matches import in_complete_regions, is_point
 from covcascade.geometry import matching
-from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.channels import ChannelChoice
-from covcascade.imaging.windows import boxes_of, windows_on
+from covcascade.imaging.windows import windows_on
 from covcascade.io.files import IMAGE_SUFFIXES, suffix_of
 from covcascade.io.images import calibration
-from covcascade.parallel import ordered_map, spans
+from covcascade.parallel import ordered_map
 from covcascade.scenes import LabelledSet, Scene
+from covcascade.simd import kernel
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,12 +76,11 @@ def stage_rates(
     """
     learners = tuple(detector.learner_counts)
 
-    def survivors(number: int) -> np.ndarray:
-        counts = [
-            [survivor_counts(each, len(learners)) for each in part]
-            for part in window_confidences(detector, labelled, number, scale=scale, channels=channels)
-        ]
-        return np.sum(counts, axis=0)
+    def survivors(number: int) -> list[np.ndarray]:
+        scan = SceneScan(detector, labelled, number, scale, channels)
+        objects = detector.finder.stages_passed(scan.pyramids, scan.objects)
+        background = detector.finder.stages_passed_on(scan.pyramids, scan.grid, scan.is_clear)
+        return [survivor_counts(each, len(learners)) for each in (objects, background)]
 
     objects, windows = np.sum(list(ordered_map(survivors, range(len(labelled.scenes)), jobs)), axis=0)
     return StageRates.from_survivors(learners, objects, windows)
@@ -90,42 +88,44 @@ def stage_rates(
 
 def survivor_counts(confidences: np.ndarray, stage_count: int) -> np.ndarray:
     """How many windows enter the cascade, and then pass each stage."""
-    return np.cumsum(np.bincount(confidences.astype(int), minlength=stage_count + 1)[::-1])[::-1]
+    return np.cumsum(np.bincount(confidences.astype(np.intp), minlength=stage_count + 1)[::-1])[::-1]
 
 
-def window_confidences(
-    detector: Detector,
-    labelled: LabelledSet,
-    number: int,
-    most: int | None = None,
-    *,
-    scale: float | None = None,
-    channels: ChannelChoice = None,
-) -> Iterator[tuple[np.ndarray, np.ndarray]]:
-    """Of one scene, a part at a time: the objects' own windows, and scanned windows clear of all labels.
+class SceneScan:
+    """Of one scene: the objects' own windows, the windows of a scan, and which are clear of all labels."""
 
-    With `most`, no more than so many are scanned, picked at random but always the same.
-    """
-    scene, finder, nothing = labelled.scenes[number], detector.finder, np.zeros(0)
-    sizes = detector.size_range(None, scale, pixel_size_for(detector, scene)).scanned
-    points = is_point(scene.objects)
-    # A point stands for an object of the model's middle size.
-    boxes = scene.boxes + np.outer(points, [-0.5, -0.5, 0.5, 0.5]) * np.sqrt(np.prod(sizes))
-    pyramids = detector.pyramid_of(scene.load(), boxes, channels)
-    own = windows_on(
-        boxes[(matching.counted(boxes, labelled.min_size) | points) & in_complete_regions(scene, boxes)]
-    )
-    yield finder.confidences(pyramids, own), nothing
-    if labelled.crops and len(scene.boxes):
-        return
-    grid = Grid(finder.layers(whole_picture(pyramids.shapes, 0, sizes), pyramids.shapes))
-    parts: Sequence[slice | np.ndarray] = spans(len(grid), 2**15)
-    if most is not None:
-        parts = [
-            np.sort(np.random.default_rng(number).choice(len(grid), min(most, len(grid)), replace=False))
-        ]
-    labels = BoxIndex(np.vstack([boxes, scene.ignored]))
-    for windows in map(grid.__getitem__, parts):
-        places = boxes_of(windows, finder.aspect)
-        clear = (labels.overlaps(places).nearest < 0) & in_complete_regions(scene, places)
-        yield nothing, finder.confidences(pyramids, windows[clear])
+    def __init__(
+        self,
+        detector: Detector,
+        labelled: LabelledSet,
+        number: int,
+        scale: float | None = None,
+        channels: ChannelChoice = None,
+    ) -> None:
+        scene, finder = labelled.scenes[number], detector.finder
+        sizes = detector.size_range(None, scale, pixel_size_for(detector, scene)).scanned
+        points = is_point(scene.objects)
+        # A point stands for an object of the model's middle size.
+        boxes = scene.boxes + np.outer(points, [-0.5, -0.5, 0.5, 0.5]) * np.sqrt(np.prod(sizes))
+        self.pyramids = detector.pyramid_of(scene.load(), boxes, channels)
+        counted = (matching.counted(boxes, labelled.min_size) | points) & in_complete_regions(scene, boxes)
+        self.objects = windows_on(boxes[counted])
+        shapes, is_object = self.pyramids.shapes, labelled.crops and len(scene.boxes)
+        self.grid = Grid([] if is_object else finder.layers(whole_picture(shapes, 0, sizes), shapes))
+        self.is_clear = np.full(len(self.grid), not len(scene.complete))
+        labels, reach = np.vstack([boxes, scene.ignored]), finder.aspect ** np.array([0.5, -0.5]) / 2
+        for layer, clear in zip(self.grid.layers, self.grid.as_maps(self.is_clear), strict=True):
+            _mark(clear, _spans(layer, scene.complete - 1e-6), True)
+            _mark(clear, _spans(layer, labels + np.r_[-reach, reach] * layer.size), False)
+
+
+def _spans(layer: Layer, boxes: np.ndarray) -> np.ndarray:
+    """Columns and rows, as half-open boxes, of the windows whose centres lie inside each box."""
+    places = (boxes - (layer.x, layer.y) * 2) / layer.stride
+    return np.c_[np.floor(places[:, :2]) + 1, np.ceil(places[:, 2:])].clip(0, 2**31).astype(np.int64)
+
+
+@kernel
+def _mark(mask: np.ndarray, spans: np.ndarray, value: bool) -> None:
+    for span in spans:
+        mask[span[1] : span[3], span[0] : span[2]] = value

@@ -16,13 +16,13 @@ from covcascade.descriptors.cell_maps import (
     places_of,
     window_codes,
 )
-from covcascade.detection.grid import Layer
+from covcascade.detection.grid import Grid, Layer
 from covcascade.imaging.pyramid import Pyramids
-from covcascade.imaging.windows import WINDOW, copy_windows, plain_windows
+from covcascade.imaging.windows import WINDOW, copy_windows, make_windows, plain_windows
 from covcascade.parallel import spans
 from covcascade.recipes.auto.trees import REJECTED, SCORE_STEPS, Trees, joined, rules_of, run_trees
 from covcascade.records import record, require
-from covcascade.simd import WIDE, any_lane, inline, kernel, load, workspace
+from covcascade.simd import WIDE, any_lane, inline, kernel, load, padded, workspace
 
 MAX_WINDOW_CELLS = 96
 _BOUNDS = ("first_row", "end_row", "first_column", "end_column", "window_count")
@@ -70,6 +70,43 @@ class DenseScan:
                 passed[part] += scores[:count] > REJECTED
             predicted["score"][part] = _lead(scores[:count].astype(int), self._trees[2][2][-1])
         return passed, predicted[passed == len(self.stages)]
+
+    def predict_on(self, pyramids: Pyramids, grid: Grid, wanted: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """As `predict`, for the windows of a scan that a mask picks, from the maps that they share."""
+        passed, scores = np.zeros(len(grid), np.int8), np.where(wanted, np.int16(0), np.int16(REJECTED))
+        for layer, *maps in zip(grid.layers, grid.as_maps(passed), grid.as_maps(scores), strict=True):
+            origin = make_windows([layer.x], [layer.y], layer.size, layer.picture)
+            for top, bottom, left, right in self.tiles([layer])[list(_BOUNDS[:4])].tolist():
+                self._count_stages(
+                    pyramids, origin, (left, top), *(each[top:bottom, left:right] for each in maps)
+                )
+        alive = np.flatnonzero(scores > REJECTED)
+        survivors = grid[alive]
+        survivors["score"] = _lead(scores[alive].astype(int), self._trees[2][2][-1])
+        return passed[wanted], survivors
+
+    def _count_stages(
+        self, pyramids: Pyramids, origin: np.ndarray, first: tuple, passed: np.ndarray, scores: np.ndarray
+    ) -> None:
+        """Of one tile, whose `first` window is so many columns and rows from the `origin`."""
+        (rows, columns), (places, lines, rules) = scores.shape, self._trees
+        corner = (first[0] - self.columns / 2 - BORDER, first[1] - self.rows / 2 - BORDER)
+        shape = (rows + self.rows - 1 + 2 * BORDER, columns + self.columns - 1 + 2 * BORDER)
+        running = np.full(padded(rows * shape[1], WIDE), REJECTED, np.int16)
+        own, start = running[: rows * shape[1]].reshape(rows, -1)[:, :columns], 0
+        own[:] = scores
+        with workspace() as room:
+            buffers = map_buffers(room)
+            fill_maps(pyramids.source, origin, self.cell, corner, shape, buffers)
+            for trees in self.stages:
+                part = slice(start, start := start + len(trees.values))
+                places_now, rules_now = (
+                    places[part] + lines[part] * shape[1],
+                    tuple(each[part] for each in rules),
+                )
+                run_trees(buffers[-1], places_now, rules_now, running)
+                passed += own > REJECTED
+        scores[:] = own
 
     def tiles(self, layers: list[Layer]) -> np.ndarray:
         """Pieces of the layers whose maps fit the cache."""

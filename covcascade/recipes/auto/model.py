@@ -6,7 +6,7 @@ import numpy as np
 
 from covcascade.descriptors.extractor import CHUNK, FeatureSpec, PatchGroup
 from covcascade.detection.finder import Finder
-from covcascade.detection.grid import Layer, ScanRegion, layers_of
+from covcascade.detection.grid import Grid, Layer, ScanRegion, layers_of
 from covcascade.detection.stage import Stage, run_stages, survivors_of
 from covcascade.detections import Detections
 from covcascade.imaging.orientation import oriented
@@ -79,7 +79,13 @@ class AutoCascade(Finder):
         return layers_of(region, shapes, self.aspect, PER_OCTAVE, self.dense.cell)
 
     def stages_passed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
-        passed, survivors = self.dense.predict(pyramids, windows)
+        return self._go_on(pyramids, *self.dense.predict(pyramids, windows))
+
+    def stages_passed_on(self, pyramids: Pyramids, grid: Grid, wanted: np.ndarray) -> np.ndarray:
+        return self._go_on(pyramids, *self.dense.predict_on(pyramids, grid, wanted))
+
+    def _go_on(self, pyramids: Pyramids, passed: np.ndarray, survivors: np.ndarray) -> np.ndarray:
+        """Add the later stages to those of the dense scan."""
         alive, posed = np.flatnonzero(passed == len(self.dense.stages)), self._posed(pyramids, survivors)
         passed[alive] += run_stages(self.stages, pyramids, posed)[0]
         last = passed[alive] == len(self.dense.stages) + len(self.stages)
