@@ -38,7 +38,7 @@ class Controller(QObject):
         self.options: dict[str, Any] = {}
         """For each annotator that is opened."""
         self._edits, self._jobs = (ThreadPoolExecutor(1, f"covcascade-{name}") for name in ("edits", "jobs"))
-        self._cancel, self._latest, self._is_closed = Event(), object(), False
+        self._cancel, self._latest, self.is_closed = Event(), object(), False
         self._published: Snapshot | None = None
         self._job: Future[None] | None = None
 
@@ -51,6 +51,7 @@ class Controller(QObject):
             opened = Annotator(images, model, **self.options, **options, on_update=self._on_update)
             self._close_annotator()
             self.annotator = opened
+            self._pass_over_damage(opened)
             self.told.emit(f"Labels are saved as you go, in\n{opened.labels}")
 
         self._queue(replace_annotator)
@@ -120,12 +121,18 @@ class Controller(QObject):
 
     def close(self) -> None:
         """The edits that are waiting are still saved."""
-        if not self._is_closed:
+        if not self.is_closed:
             self.stop()
-            self._is_closed = True
+            self.is_closed = True
             self._jobs.shutdown(wait=False)
             self._edits.shutdown()
             self._reporting(self._close_annotator)
+
+    def _pass_over_damage(self, annotator: Annotator) -> None:
+        """The panel needs a first picture to show."""
+        for picture in (annotator.index, *range(len(annotator.pictures))):
+            with suppress(InputError):
+                return annotator.go_to(picture)
 
     def _close_annotator(self) -> None:
         annotator, self.annotator = self.annotator, None

@@ -1,4 +1,4 @@
-"""The panel's widgets and their places."""
+"""The panel's widgets, their places and their texts."""
 
 from qtpy.QtCore import Qt
 from qtpy.QtWidgets import (
@@ -21,6 +21,9 @@ from qtpy.QtWidgets import (
 from covcascade.applications.annotating.guesses import LEAST_SCORE
 from covcascade.gui.histogram import Histogram
 from covcascade.gui.mouse import Drag
+from covcascade.gui.snapshot import Snapshot
+
+_FIRST_STEP = "Click a few objects, small and large, to begin."
 
 
 def _label(text: str = "", style: str = "") -> QLabel:
@@ -99,6 +102,24 @@ class Form(QWidget):
         self.work = QWidget(enabled=False)
         """All that needs open images."""
         self._lay_out()
+
+    def describe(self, snapshot: Snapshot) -> None:
+        """Fill all that the user can't edit."""
+        total, marked = sum(snapshot.counts), snapshot.marked
+        counts = zip(snapshot.class_names, snapshot.counts, strict=True)
+        by_class = ", ".join(f"{name}: {count:,}" for name, count in counts)
+        by_origin = f"{marked:,} marked (filled), {total - marked:,} found, {snapshot.rejected:,} rejected"
+        idle = "The model is up to date." if snapshot.has_model else _FIRST_STEP
+        self.name.setText(snapshot.annotator.pictures[snapshot.index].name)
+        self.count.setText(f"{total:,} object" + "s" * (total != 1))
+        self.details.setText(f"{by_class}\n{by_origin}" if snapshot.class_names[1:] else by_origin)
+        self.state.setText(idle if snapshot.is_current else "Learning and searching…")
+        self.histogram.show_sizes(snapshot.diameters, snapshot.unit)
+        self.work.setEnabled(True)
+        self.undo.setEnabled(snapshot.can_undo)
+        self.channel_row.setVisible(snapshot.channel_count > 1)
+        for widget in (self.least_sure, self.accept, self.slider, self.save, self.measure):
+            widget.setEnabled(snapshot.has_model)
 
     def _lay_out(self) -> None:
         work, job, whole = QVBoxLayout(self.work), QVBoxLayout(self.job), QVBoxLayout(self)

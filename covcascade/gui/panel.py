@@ -1,4 +1,4 @@
-"""The dock widget: what its buttons do, and how a snapshot fills it."""
+"""The dock widget: what its buttons do."""
 
 from collections.abc import Callable
 from functools import partial
@@ -85,7 +85,11 @@ class Panel(Form):
 
     def event(self, event: QEvent) -> bool:
         """napari takes a panel that is closed out of its dock, and may keep it alive."""
-        if event.type() == QEvent.Type.ParentChange and self.parent() is None:
+        if (
+            event.type() == QEvent.Type.ParentChange
+            and self.parent() is None
+            and not self.controller.is_closed
+        ):
             self.snapshot = None
             self.controller.changed.disconnect(self._show)
             self.controller.close()
@@ -164,53 +168,35 @@ class Panel(Form):
 
     def _show(self, snapshot: Snapshot) -> None:
         before, self.snapshot = self.snapshot, snapshot
-        if before and before.annotator is not snapshot.annotator:
+        if before is None or before.annotator is not snapshot.annotator:
             before = None
-        self._canvas.show(snapshot)
-        pictures, total = snapshot.annotator.pictures, sum(snapshot.counts)
-        with QSignalBlocker(self.number), QSignalBlocker(self.slider):
-            if not before or before.index != snapshot.index:
-                self.number.setMaximum(len(pictures))
-                self.number.setSuffix(f" of {len(pictures):,}")
+            self._reset_inputs(snapshot)
+        if not before or before.index != snapshot.index:
+            with QSignalBlocker(self.number):
                 self.number.setValue(snapshot.index + 1)
-            if not before:
-                self.channels.setText(
-                    ",".join(map(str, parse_channels(self.controller.options.get("channels"))))
-                )
-                self.slider.setValue(round(100 * snapshot.threshold))
-                self.threshold.setText(f"{snapshot.threshold:.2f}")
         if not before or before.class_names != snapshot.class_names:
-            self._list_classes(snapshot.class_names, is_new=not before)
-        self.name.setText(pictures[snapshot.index].name)
-        self.count.setText(f"{total:,} object" + "s" * (total != 1))
-        by_class = ", ".join(
-            f"{name}: {count:,}" for name, count in zip(snapshot.class_names, snapshot.counts, strict=True)
-        )
-        found = total - snapshot.marked
-        own = f"{snapshot.marked:,} marked (filled), {found:,} found, {snapshot.rejected:,} rejected"
-        self.details.setText(f"{by_class}\n{own}" if snapshot.class_names[1:] else own)
-        idle = (
-            "The model is up to date."
-            if snapshot.has_model
-            else "Click a few objects, small and large, to begin."
-        )
-        self.state.setText(idle if snapshot.is_current else "Learning and searching…")
-        self.histogram.show_sizes(snapshot.diameters, snapshot.unit)
-        self.work.setEnabled(True)
-        self.undo.setEnabled(snapshot.can_undo)
-        self.channel_row.setVisible(snapshot.channel_count > 1)
-        for widget in (self.least_sure, self.accept, self.slider, self.save, self.measure):
-            widget.setEnabled(snapshot.has_model)
+            self._list_classes(snapshot.class_names)
+        self._canvas.show(snapshot)
+        self.describe(snapshot)
 
-    def _list_classes(self, names: tuple[str, ...], is_new: bool) -> None:
-        """A class that was just added is chosen."""
-        chosen = (
-            0
-            if is_new
-            else len(names) - 1
-            if len(names) > self.classes.count()
-            else self.classes.currentIndex()
+    def _reset_inputs(self, snapshot: Snapshot) -> None:
+        """Later snapshots leave these alone, as the user may be ahead of them."""
+        count, channels = (
+            len(snapshot.annotator.pictures),
+            parse_channels(self.controller.options.get("channels")),
         )
+        with QSignalBlocker(self.number), QSignalBlocker(self.slider):
+            self.number.setMaximum(count)
+            self.slider.setValue(round(100 * snapshot.threshold))
+        self.number.setSuffix(f" of {count:,}")
+        self.threshold.setText(f"{snapshot.threshold:.2f}")
+        self.channels.setText(",".join(map(str, channels)))
+        self.classes.clear()
+
+    def _list_classes(self, names: tuple[str, ...]) -> None:
+        """A class that was just added is chosen."""
+        is_added = 0 < self.classes.count() < len(names)
+        chosen = len(names) - 1 if is_added else max(self.classes.currentIndex(), 0)
         self.classes.clear()
         for kind, name in enumerate(names):
             swatch = QPixmap(12, 12)

@@ -207,6 +207,11 @@ def test_a_failure_is_shown_and_work_goes_on(window, folder, answer):
     assert panel.controller.annotator is annotator
 
 
+def test_a_folder_opens_although_its_first_image_is_damaged(window, folder):
+    (folder / "0.png").write_bytes(b"no picture")
+    assert opened(window, folder).index == 1 and window.panel.number.text() == "2 of 3"
+
+
 def test_layers_become_files_that_keep_their_labels(window, tmp_path, answer):
     viewer, panel = window.viewer, window.panel
     stack = np.array([image for image, _ in SCENES])
