@@ -8,7 +8,8 @@ from covcascade.geometry.boxes import box_sizes, log_aspects
 from covcascade.geometry.overlap import BoxIndex
 
 _NESTED_SHARE = 0.1
-_MOST_SLENDER, _FEW_BOXES = 64.0, 100
+_MOST_SLENDER = 64.0
+_FEW_BOXES, _USUAL_SPREAD = 100, 0.25
 
 
 def window_aspect(boxes: np.ndarray) -> float:
@@ -38,6 +39,8 @@ def size_range(boxes: np.ndarray, min_size: float, crops: bool) -> tuple[float, 
     logs = np.log(box_sizes(boxes))
     doubt = (0.2 + 1.5 * logs.std()) / np.sqrt(len(logs))  # A few boxes understate the spread.
     smallest = max(np.exp(np.quantile(logs, 0.01) - doubt), min(min_size, np.exp(logs.min())), SMALLEST_SIZE)
+    # Sizes that vary much have a long tail, which a few boxes miss.
+    tail = 2 * max(logs.std() - _USUAL_SPREAD, 0) / np.sqrt(len(logs)) * (len(logs) < _FEW_BOXES)
     # Crops have been resized, so they don't tell how large objects get.
-    largest = np.exp(logs.max() + doubt * (2 if len(logs) < _FEW_BOXES else 1)) * (6 if crops else 1.2)
+    largest = np.exp(logs.max() + doubt + tail) * (6 if crops else 1.2)
     return float(smallest), float(max(largest, smallest))

@@ -19,7 +19,7 @@ from covcascade.training.run import Run
 from covcascade.training.shape import size_range
 from covcascade.training.training_set import TrainingSet
 
-_FIRST_DOUBTFUL, _SURE, _DOUBTFUL = 1.6, 0.75, 1.5
+_FIRST_DOUBTFUL, _SURE, _DOUBTFUL = 1.6, 0.6, 1.5
 """In estimated numbers of unlabelled objects: so many of the likeliest proposals. The bound stops a drift."""
 _LEAST_SURE_SCORE, _LIKELY, _FAINTEST = 0.5, 0.3, 0.15
 _FIRST_STEPS = 0.6
@@ -49,7 +49,13 @@ def with_inferred_labels(
         seen = survey(data, regions, run)
     doubted = _without_likeliest(data, seen) if scattered and seen else data
     network = _first_network(doubted, regions, augmentation, start or general_cascade(), run)
-    first = replace(general_cascade(), aspect=data.aspect, network=network, turns=augmentation.orients)
+    first = replace(
+        general_cascade(),
+        aspect=data.aspect,
+        network=network,
+        turns=augmentation.orients,
+        reshaping=augmentation.reshaping,
+    )
     proposals = propose(first, data, everywhere, _FAINTEST, run)
     found = proposals.found
     sure, doubtful = _verdicts(proposals, data, _count(seen) if scattered and seen else 0)
