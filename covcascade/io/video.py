@@ -29,7 +29,7 @@ def video_stream(path: str | Path) -> Iterator[Any]:
         # Given a file object, FFmpeg cannot take a name with a colon for a network address.
         open(path, "rb") as file,
         decoding(),
-        av.open(file, "r", metadata_errors="replace") as container,
+        av.open(file, "r") as container,
     ):
         is_cover = av.stream.Disposition.attached_pic
         stream = next((each for each in container.streams.video if not each.disposition & is_cover), None)

@@ -30,7 +30,7 @@ def test_frames_of_odd_size_come_back_in_order(tmp_path, suffix):
 
 def save_stored(path, pixels, stored="yuv420p", codec="libx264", aspect=1, **metadata):
     layout = {2: "gray16le", 3: "rgb24" if pixels.dtype == np.uint8 else "rgb48le"}[pixels.ndim]
-    with av.open(path, "w", metadata_encoding="latin-1") as container:
+    with av.open(path, "w") as container:
         container.metadata.update(metadata)
         stream = container.add_stream(codec, 25, width=pixels.shape[1], height=len(pixels), pix_fmt=stored)
         stream.codec_context.sample_aspect_ratio = Fraction(aspect)
