@@ -31,6 +31,7 @@ from covcascade.training.augment import Augmentation
 from covcascade.training.outliner import fit_outliner
 from covcascade.training.preparing import prepare
 from covcascade.training.run import Run
+from covcascade.training.shape import with_long_tail
 from covcascade.training.symmetries import has_own_hue
 from covcascade.training.training_set import TrainingSet
 from covcascade.training.validation import Trained, choose_threshold
@@ -78,6 +79,7 @@ def train_detector(labelled: LabelledSet | TrainingSet, run: Run, checkpoint: Pa
         if settings.recipe != "auto":
             require(not data.unlabelled_scenes, "--unlabelled needs the auto recipe")
             return detector_from(RECIPES[settings.recipe](data, augmentation, run), data, augmentation, run)
+        data = replace(data, sizes=with_long_tail(data.sizes, data.all_objects.boxes))
         augmentation = replace(augmentation, reshaping=reshaping_for(data))
         if old:
             data = replace(data, aspect=newest_cascade(old).aspect)

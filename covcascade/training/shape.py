@@ -39,8 +39,12 @@ def size_range(boxes: np.ndarray, min_size: float, crops: bool) -> tuple[float, 
     logs = np.log(box_sizes(boxes))
     doubt = (0.2 + 1.5 * logs.std()) / np.sqrt(len(logs))  # A few boxes understate the spread.
     smallest = max(np.exp(np.quantile(logs, 0.01) - doubt), min(min_size, np.exp(logs.min())), SMALLEST_SIZE)
-    # Sizes that vary much have a long tail, which a few boxes miss.
-    tail = 2 * max(logs.std() - _USUAL_SPREAD, 0) / np.sqrt(len(logs)) * (len(logs) < _FEW_BOXES)
     # Crops have been resized, so they don't tell how large objects get.
-    largest = np.exp(logs.max() + doubt + tail) * (6 if crops else 1.2)
+    largest = np.exp(logs.max() + doubt) * (6 if crops else 1.2)
     return float(smallest), float(max(largest, smallest))
+
+
+def with_long_tail(sizes: tuple[float, float], boxes: np.ndarray) -> tuple[float, float]:
+    """Sizes that vary much have a long tail, which a few boxes miss."""
+    tail = 2 * max(np.log(box_sizes(boxes)).std() - _USUAL_SPREAD, 0) / np.sqrt(len(boxes))
+    return sizes if len(boxes) >= _FEW_BOXES else (sizes[0], sizes[1] * float(np.exp(tail)))

@@ -1,6 +1,8 @@
 import json
 import zipfile
+from ast import literal_eval
 from collections import Counter
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -10,7 +12,14 @@ from hypothesis import strategies as st
 
 import covcascade
 from covcascade import InputError
-from covcascade.detection.model_file import ARRAYS, DOCUMENT, FORMAT_VERSION, read_record, serialise
+from covcascade.detection.model_file import (
+    ARRAYS,
+    DOCUMENT,
+    FORMAT_VERSION,
+    read_record,
+    serialise,
+    write_record,
+)
 from covcascade.synthetic import micrograph, micrographs
 from covcascade.training.run import Checkpoint
 
@@ -141,9 +150,13 @@ def test_any_edit_of_an_array_is_refused_or_harmless(path, scratch, place, value
 )
 def test_a_checkpoint_of_format_1_is_resumed(recipe, options, tmp_path):
     checkpoint, lines = tmp_path / "checkpoint", []
-    checkpoint.write_bytes((STORED[0].parent / f"format-1-{recipe}.checkpoint").read_bytes())
-    stored = read_record(Checkpoint, checkpoint).steps
-    labelled = micrographs(4, seed=1, shape=(160, 200))
+    earlier = read_record(Checkpoint, STORED[0].parent / f"format-1-{recipe}.checkpoint")
+    stored, labelled = earlier.steps, micrographs(4, seed=1, shape=(160, 200))
+    # The pixels' checksum and the sizes' last digit differ between processors.
+    fingerprint = covcascade.prepare(labelled).fingerprint()
+    then, now = (literal_eval(each)[1:] for each in (earlier.data, fingerprint))
+    assert now == (then[0], pytest.approx(then[1]), *then[2:])
+    write_record(replace(earlier, data=fingerprint), checkpoint)
     finder = covcascade.train(
         labelled, recipe=recipe, checkpoint=checkpoint, progress=lines.append, **options
     ).finder

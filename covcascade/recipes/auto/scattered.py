@@ -16,7 +16,7 @@ from covcascade.recipes.auto.sampler import Sampler
 from covcascade.recipes.auto.train_network import NetworkTrainer
 from covcascade.training.augment import Augmentation
 from covcascade.training.run import Run
-from covcascade.training.shape import size_range
+from covcascade.training.shape import size_range, with_long_tail
 from covcascade.training.training_set import TrainingSet
 
 _FIRST_DOUBTFUL, _SURE, _DOUBTFUL = 1.6, 0.6, 1.5
@@ -64,7 +64,8 @@ def with_inferred_labels(
     )
     likely = doubtful & (found.scores >= _LIKELY)
     data = replace(data, likely=windows_on(found.boxes[likely], proposals.pieces[likely]))
-    low, high = size_range(data.all_objects.boxes, data.min_size, data.crops)
+    boxes = data.all_objects.boxes
+    low, high = with_long_tail(size_range(boxes, data.min_size, data.crops), boxes)
     run.notes.append(f"Objects that it labelled itself: {sure.sum()}, and {doubtful.sum()} left in doubt")
     return replace(data, sizes=(min(low, data.sizes[0]), max(high, data.sizes[1]))), network
 
