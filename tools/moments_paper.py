@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
+from benchmarks.papers.invariant_checks import Samples, invariant_checks
 from benchmarks.papers.protocol import DataFolder
 from benchmarks.papers.rotated_samples import Sheet, cut_out, read_samples
 from sklearn.metrics import roc_auc_score, roc_curve
@@ -19,6 +20,7 @@ from covcascade.cli.terminal import print_table, say
 from covcascade.descriptors.covariance import VARIANCE_FLOOR
 from covcascade.descriptors.geodesic import in_whole_vectors
 from covcascade.evaluation import charts, page
+from covcascade.evaluation.comparison_report import with_spread
 from covcascade.recipes.svm.classifiers import Svm
 from covcascade.recipes.svm.train_classifiers import fit_geodesic, fit_linear
 
@@ -44,10 +46,11 @@ class Scores:
     is_car: np.ndarray
     angles: np.ndarray
 
-    def __str__(self) -> str:
+    def areas(self) -> tuple[float, float]:
+        """The area under the ROC curve, and its spread over angle."""
         groups = self.angles == np.unique(self.angles)[:, None]
         spread = np.std([roc_auc_score(self.is_car[group], self.margins[group]) for group in groups])
-        return f"{roc_auc_score(self.is_car, self.margins):.3f} ± {spread:.3f}"
+        return roc_auc_score(self.is_car, self.margins), float(spread)
 
 
 @dataclass(frozen=True)
@@ -59,22 +62,36 @@ class Material:
     """One for each synthetic angle."""
     turned: np.ndarray
     turned_sheet: Sheet
+    every: Samples
+    """The training cars at all angles."""
 
 
-def moments_paper(data: DataFolder, output: options.Folder = Path("experiments"), seed: int = 0) -> None:
-    """Table 2 (area under ROC ± its spread over angle), Figures 1 and 2, and the SVMs' speed."""
-    material = _material(data / "vehicles", np.random.default_rng(seed))
-    rows, speeds = [["Descriptor", "Length", *_EXPERIMENTS]], [["SVM", "Training, s", "A test sample, ns"]]
-    scores = {}
+def moments_paper(
+    data: DataFolder, output: options.Folder = Path("experiments"), seeds: options.Seeds = 3
+) -> None:
+    """Table 2 (area under ROC ± its spread over angle), Figures 1 and 2, the SVMs' speed, and checks of CMI.
+
+    A seed draws the background samples. The figures and the speeds are of the first.
+    """
+    materials = [_material(data / "vehicles", np.random.default_rng(seed)) for seed in range(seeds)]
+    rows = [["Descriptor", "Length", *_EXPERIMENTS, "Greatest deviation over seeds"]]
+    speeds, scores = [["SVM", "Training, s", "A test sample, ns"]], {}
     with threadpool_limits(1):
         for name, features in _TABLE_2 + _FIGURE_2:
             say(f"{name}, {features}")
-            length, scores[name, features], (training, testing) = _experiments(material, name, features)
-            rows.append([f"{name} {features}", str(length), *map(str, scores[name, features])])
+            runs = [_experiments(material, name, features) for material in materials]
+            length, scores[name, features], (training, testing) = runs[0]
+            areas = np.array([[each.areas() for each in run[1]] for run in runs])
+            cells = [f"{area:.3f} ± {spread:.3f}" for area, spread in areas.mean(axis=0)]
+            deviation = areas[..., 0].std(axis=0, ddof=seeds > 1).max()
+            rows.append([f"{name} {features}", str(length), *cells, f"{deviation:.3f}"])
             if features == "isotropic":
                 speeds.append([name, f"{training:.3f}", f"{testing * 1e9:.0f}"])
+        checks = [_checks(material) for material in materials]
     print_table(rows)
     print_table(speeds)
+    checked = [[name, with_spread(np.array([each[name] for each in checks]), ".3f")] for name in checks[0]]
+    print_table([["Check", "Area under ROC in (b)"], *checked])
     first = [
         _roc_chart(title, {key: scores[key][k] for key in _TABLE_2}) for k, title in enumerate(_EXPERIMENTS)
     ]
@@ -101,7 +118,14 @@ def _material(folder: Path, rng: np.random.Generator) -> Material:
     angles, counts = np.unique(turned["angle"][turned["is_car"]], return_counts=True)
     print(f"{level['is_car'].sum()} training cars at 0°; test cars at {angles.astype(int)}°: {counts}")
     sheets = [cut_out(images, level, degrees) for degrees in _SYNTHETIC_ANGLES]
-    return Material(level, sheets, turned, cut_out(images, turned, 0))
+    return Material(
+        level, sheets, turned, cut_out(images, turned, 0), (cut_out(images, training, 0), training["is_car"])
+    )
+
+
+def _checks(material: Material) -> dict[str, float]:
+    level = material.level_sheets[0], material.level["is_car"]
+    return invariant_checks(level, material.every, (material.turned_sheet, material.turned["is_car"]))
 
 
 def _experiments(

@@ -8,14 +8,23 @@ from benchmarks.papers.protocol import Protocol, run_experiment
 from covcascade.cli.terminal import print_table
 from covcascade.evaluation.outcome import ROC_RATES, Outcome
 
+_RUNS = (
+    ("heads", False, "gray,rgb,lab"),
+    ("bubbles", False, "gray"),
+    ("foam", False, "gray"),
+    ("particles", False, "gray"),
+    ("bubbles", True, "gray"),
+    ("heads", True, "lab"),
+)
+"""Each set, whether it has the published constants, and its colour spaces."""
 _MISS_RATES = (0.1, 0.05, 0.02)
 _FPPW = (1e-2, 1e-3, 1e-4)
 
 
 def polar_paper(protocol: Protocol) -> None:
     """The six classifiers on heads (Figures 2 and 3); straight against polar on round things (Table 1)."""
-    for name, colors in (("heads", "gray,rgb,lab"), ("bubbles", "gray"), ("particles", "gray")):
-        print_operating_points(protocol.compare(name, geometry="straight,polar", color=colors))
+    for name, published, colors in _RUNS:
+        print_operating_points(protocol.compare(name, published, geometry="straight,polar", color=colors))
 
 
 def print_operating_points(results: Mapping[str, Sequence[Outcome]]) -> None:

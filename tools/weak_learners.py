@@ -15,6 +15,7 @@ from covcascade.detection.stage import Stage
 from covcascade.imaging.channels import grey_or_rgb
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.windows import make_windows
+from covcascade.recipes.paper.cascade import Cascade
 from covcascade.training.views import view_for
 
 _SETS = {"bubbles": ("polar", "gray"), "heads": ("polar", "lab"), "vehicles": ("straight", "lab")}
@@ -29,12 +30,14 @@ def weak_learners(protocol: Protocol) -> None:
 
 
 def print_costs(labels: Path) -> None:
-    """A stage samples and integrates a window once, and then each learner adds its own work."""
+    """A window is sampled and integrated once, and then each learner adds its own work."""
     pyramids = build_pyramid(grey_or_rgb(covcascade.read_labels(labels).scenes[0].load()), "lab")
     windows = make_windows(*np.mgrid[40:360:4, 40:280:4].reshape(2, _WINDOWS), 50)
-    rows = [["Descriptor", "A learner, ns a window", "A stage's shared work, ns a window"]]
+    rows = [["Descriptor", "A learner, ns a window", "The integrals, ns a window"]]
     for name in DESCRIPTORS:
-        stages = [partial(_random_stage(name, count).margins, pyramids, windows) for count in (_FEW, _MANY)]
+        stages = [
+            partial(Cascade([_random_stage(name, count)]).run, pyramids, windows) for count in (_FEW, _MANY)
+        ]
         seconds = np.empty((_REPEATS, 2))
         for repeat, column in np.ndindex(seconds.shape):
             started = time.thread_time()

@@ -165,3 +165,10 @@ def test_loading_needs_no_heavy_library(geodesic, tmp_path):
         [sys.executable, "-c", code, tmp_path / "m"], capture_output=True, check=True
     ).stdout
     assert not {b"sklearn", b"scipy.ndimage", b"matplotlib"} & set(modules.split())
+
+
+def test_an_svm_that_may_invert_learns_from_both_polarities(train_svm, monkeypatch):
+    gains, fit = [], svm._fit
+    monkeypatch.setattr(svm, "_fit", lambda *args: gains.append(args[2]["gain"]) or fit(*args))
+    train_svm(invert=True)
+    assert 0.4 < (gains[0] < 0).mean() < 0.6

@@ -25,7 +25,10 @@ def run_tool(benchmark_data, tmp_path, monkeypatch, capsys):
 
 
 def test_isotropic_rm_is_steadier_under_rotation_than_cm(run_tool, tmp_path):
-    rows = {" ".join(words[:2]): words[2:] for words in map(str.split, run_tool("moments_paper.py"))}
+    rows = {
+        " ".join(words[:2]): words[2:]
+        for words in map(str.split, run_tool("moments_paper.py", "--seeds", "1"))
+    }
     (_, rm_area, _, rm_spread), (_, cm_area, _, cm_spread) = (
         rows["RM isotropic"][:4],
         rows["CM isotropic"][:4],

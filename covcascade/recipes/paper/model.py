@@ -22,8 +22,8 @@ from covcascade.recipes.paper.mean_shift import mean_shift
 from covcascade.records import record, require
 
 PER_OCTAVE, STRIDE = 4, 1 / 7
-_BATCH = 2**14
-_PART = 992
+_BATCH, _PART = 2**14, 992
+"""Windows that a thread scans at once, and that it refines."""
 _COARSE_PEAKS, _FINE_PEAKS = (0.45, 1), (0.5, 6)
 """The IoU that makes windows neighbours, and how many of those go on."""
 _EVEN_ODDS = 10.0

@@ -39,9 +39,7 @@ def few_enough(data: TrainingSet) -> float:
 def has_enough(cascade: PaperCascade, data: TrainingSet) -> bool:
     """Whether more fine stages would cost time and add no accuracy."""
     fine = len(cascade.fine_stages) if cascade.coarse_stages else 0
-    # More straight windows get this far, so a stage of them costs more.
-    few = 9 if cascade.stages[0].groups[0].view.geometry == "straight" else 12
-    return fine >= _FEWEST_FINE and len(cascade.stages) >= _by_labels(data, few, 17)
+    return fine >= _FEWEST_FINE and len(cascade.stages) >= _by_labels(data, 9, 17)
 
 
 def plan_stage(

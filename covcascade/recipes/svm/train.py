@@ -31,18 +31,16 @@ _FEWEST_NEGATIVES = 10
 
 
 def train_svm(data: TrainingSet, augmentation: Augmentation, run: Run) -> Trained:
-    settings = run.settings
     scan = _untrained(data, run)
     grid = candidate_windows(scan.layers, data, augmentation, run.rng(3))
     count = _KERNEL_SAMPLES if isinstance(scan.group.descriptor, PlainCovariance) else _SAMPLES
     rng = run.rng(2)
     drawn = data.object_windows[draw_objects(data, rng, _SAMPLES)]
     positives = augmentation.posed(jittered(drawn, rng, scan.stride / 2, math.log(scan.scale_step) / 2), rng)
-    if settings.invert:
-        positives["gain"] = rng.choice([-1, 1], len(positives))
-    if (
-        augmentation.any_hue
-    ):  # A linear SVM would else lean on the few colours that the labels happen to have.
+    # A linear SVM would lean on the few tints that the labels have. The negatives keep their contrast,
+    # so that of the positives must not fall on average.
+    positives = replace(augmentation, crops=False, fading=0).tinted(positives, rng)
+    if augmentation.any_hue:
         positives["hue"] = rng.uniform(-np.pi, np.pi, len(positives))
     negatives = join_windows([])
     for number in range(1, _MINING_ROUNDS + 2):
