@@ -8,6 +8,11 @@ CROP_EXTENT = 0.9
 """A view of a crop stays inside it, even when it is jittered."""
 
 
+def fitting_stride(stride: float, aspect: float) -> float:
+    """Shorter for slender objects, which a scan must not step over."""
+    return max(stride * min(1.3 * math.sqrt(min(aspect, 1 / aspect)), 1), 0.1)
+
+
 def lattice_view(aspect: float, cell: float, extent: float, spectral: bool) -> View:
     """A straight view of square cells of side `cell`, which windows that lie as far apart can share."""
     columns, rows = (max(round(side / cell), 2) for side in _sides(aspect, extent))

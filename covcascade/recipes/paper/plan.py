@@ -8,7 +8,7 @@ from covcascade.imaging.views import View
 from covcascade.recipes.paper.model import PaperCascade
 from covcascade.training.settings import Settings, StageRule
 from covcascade.training.training_set import TrainingSet
-from covcascade.training.views import CROP_EXTENT, lattice_view, view_for
+from covcascade.training.views import CROP_EXTENT, fitting_stride, lattice_view, view_for
 
 _CELLS, _CELLS_IF_LARGE, _LARGE = 7, 8.5, 25
 """Along a view's side. Only objects of `_LARGE` pixels have the detail for the second."""
@@ -28,7 +28,7 @@ def _by_labels(data: TrainingSet, few: float, many: float) -> float:
 
 
 def stride_for(data: TrainingSet) -> float:
-    return _by_labels(data, 0.29, 0.34)
+    return fitting_stride(_by_labels(data, 0.29, 0.34), data.aspect)
 
 
 def few_enough(data: TrainingSet) -> float:

@@ -19,7 +19,7 @@ from covcascade.training.background import candidate_windows
 from covcascade.training.run import Run
 from covcascade.training.training_set import TrainingSet
 from covcascade.training.validation import Trained
-from covcascade.training.views import CROP_EXTENT, lattice_view, view_for
+from covcascade.training.views import CROP_EXTENT, fitting_stride, lattice_view, view_for
 
 _STRIDE, _EXTENT = 1 / 6, 7 / 6
 _RM_ORDER = 3
@@ -67,14 +67,15 @@ def _untrained(data: TrainingSet, run: Run) -> SvmScan:
     descriptor = region_descriptor(name, color, settings.features, order)
     kernel = "geodesic-kernel" if name == "covariance" else "linear"
     run.notes.append(f"Classifier: a {kernel} SVM on {name} descriptors of {geometry} windows")
+    stride = fitting_stride(_STRIDE, data.aspect)
     if geometry == "straight" and not data.crops:
-        view = lattice_view(data.aspect, _STRIDE, _EXTENT, spectral=False)
+        view = lattice_view(data.aspect, stride, _EXTENT, spectral=False)
     else:
         extent = CROP_EXTENT if data.crops else _EXTENT
         view = view_for(geometry, data.aspect, extent / _STRIDE, extent, spectral=False)
     step = max((data.sizes[1] / data.sizes[0]) ** (1 / SCALES), 1.03)
     group = PatchGroup(view, descriptor, view.whole[None], np.zeros((1, 0, 0), np.float32))
-    return SvmScan(data.aspect, step, group, (), _STRIDE, by_mean_shift=True)
+    return SvmScan(data.aspect, step, group, (), stride, by_mean_shift=True)
 
 
 def _false_alarms(
