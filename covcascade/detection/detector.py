@@ -95,6 +95,7 @@ class Detector:
         require(0 <= min_score <= 1, f"the least score lies in 0..1, not {min_score}")
         thread_count(jobs)
         size_range, sure_score = self.size_range(sizes, scale, pixel_size), (1 + 2 * self.threshold) / 3
+        prior = self.size_prior
         search = PictureSearch(
             partial(
                 find_objects,
@@ -103,6 +104,9 @@ class Detector:
                 min_score=min(min_score, sure_score),
                 outlines=outlines,
                 jobs=jobs,
+                weigh=partial(prior.weigh, scale=size_range.scale, widened=size_range.widened)
+                if prior
+                else None,
             ),
             self.color,
             self.finder.aspect,
@@ -118,8 +122,6 @@ class Detector:
                 for picture in self._renderings(image, channels)
             ]
         )
-        if self.size_prior:
-            found = self.size_prior.weigh(found, size_range.scale, size_range.widened)
         found = found[(found.scores >= min_score) & size_range.admits(found.boxes)]
         if (outlines or self.outliner) and found.outlines is None:
             found = replace(found, outlines=Outlines.absent(0))

@@ -1,5 +1,6 @@
 """One scan of one pyramid, from windows to finished objects."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -35,10 +36,12 @@ def find_objects(
     min_score: float = 0.0,
     outlines: bool = False,
     jobs: int | None = 1,
+    weigh: Callable[[Detections], Detections] | None = None,
 ) -> Detections:
     """In order of falling score, and cut to the picture as labels are.
 
     A model's own `outliner` also judges and suppresses. With `outlines` the general one only draws.
+    `weigh` may lower the finished scores.
     """
     found = (
         finder.find(pyramids, region, jobs) if outliner is None else finder.candidates(pyramids, region, jobs)
@@ -51,10 +54,11 @@ def find_objects(
     if outliner:
         found, qualities = outliner.outline(pyramids, region.picture, found, jobs)
         scores = found.scores * np.minimum(qualities / _SURE_QUALITY, 1) ** _QUALITY_POWER
-        return suppress_by_outline(replace(found, scores=scores)[box_areas(found.boxes) > 0], finder.nesting)
+        found = suppress_by_outline(replace(found, scores=scores)[box_areas(found.boxes) > 0], finder.nesting)
+    found = weigh(found) if weigh else found
     return (
         held_to_boxes(general_outliner().outline(pyramids, region.picture, found, jobs)[0], found)
-        if outlines
+        if outlines and not outliner
         else found
     )
 

@@ -16,7 +16,7 @@ Embedding = Callable[[Pyramids, np.ndarray], np.ndarray]
 _SURE, _LIKELY, _THOUSANDS, _MANY_SCENES = 0.9, 0.66, (800, 4000), 20
 _FOLDS = 5
 _MANY, _SLENDER = 100, 2.2
-_VIEWS, _ALIKE = 8, 0.07
+_VIEWS, _ALIKE, _UNANIMOUS = 8, 0.07, 0.96
 _FEWEST_FOR_UP, _FEWEST_FOR_MIRROR, _CLOSER = 8, 4, 0.9
 _MOST_OBJECTS, _FEWEST_FOR_HUE = 600, 20
 
@@ -30,7 +30,8 @@ def has_up(data: TrainingSet, embed: Embedding, rng: np.random.Generator) -> boo
     by_class = [own for own in kinds if _FEWEST_FOR_UP <= len(own) < len(windows)]
     tests = list(product([windows, *by_class], (np.pi, np.pi / 2)))
     if 1 < len(windows) < _MANY:
-        if _change_alike_when_upended(data, windows, embed, rng):
+        is_plain = len(windows) >= _FEWEST_FOR_UP and _shows(data, 8, windows, "angle", np.pi, _UNANIMOUS)
+        if is_plain or _change_alike_when_upended(data, windows, embed, rng):
             return True
         # A few rods or cars often lie side by side, so only many show that they always lie one way.
         tests = tests[2 if 1 / _SLENDER < data.aspect < _SLENDER else 1 :]
@@ -45,7 +46,7 @@ def has_up(data: TrainingSet, embed: Embedding, rng: np.random.Generator) -> boo
 def _change_alike_when_upended(
     data: TrainingSet, windows: np.ndarray, embed: Embedding, rng: np.random.Generator
 ) -> bool:
-    """By the mean cosine between two objects' changes. Pixels of a few objects are too noisy to show it."""
+    """By the mean cosine between two objects' changes. The pixels of a few show only a plain up."""
     count, views = len(windows), jittered(np.tile(windows, _VIEWS), rng, 0.06, 0.12)
     views["mirror"] = np.resize([1, -1], _VIEWS).repeat(count)
     upended = views.copy()

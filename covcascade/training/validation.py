@@ -1,6 +1,7 @@
 """Choosing the default threshold, and telling how good a model is, on the data held back."""
 
 from collections.abc import Callable
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -56,11 +57,8 @@ class _Tested(NamedTuple):
 
 def choose_threshold(trained: Trained, outliner: Outliner | None, data: TrainingSet, run: Run) -> float:
     finder, usual = trained.validated or trained.final, trained.usual_threshold
-
-    def search(region: ScanRegion) -> Detections:
-        found = find_objects(finder, outliner, data.pyramids, region)
-        return trained.size_prior.weigh(found) if trained.size_prior else found
-
+    weigh = trained.size_prior.weigh if trained.size_prior else None
+    search = partial(find_objects, finder, outliner, data.pyramids, weigh=weigh)
     held = [piece for piece in data.pictures.areas if data.held_from[data.pictures.scenes[piece]] < np.inf]
     repeated, results = repeated_objects(data), []
     for result in run.map(lambda piece: _test(search, data, piece, repeated), held):

@@ -49,9 +49,11 @@ class Batch:
     `overlays` is a folder for annotated copies. With a Dask `scheduler`, its workers must see the
     inputs and that folder at the same paths as this process.
 
-    >>> from skimage import data
+    >>> import PIL.Image, skimage.data
     >>> from covcascade import load
-    >>> batch = Batch(Search(load("round")), [Path(data.data_dir, "coins.png")])
+    >>> coins = getfixture("tmp_path") / "coins.png"
+    >>> PIL.Image.fromarray(skimage.data.coins()).save(coins)
+    >>> batch = Batch(Search(load("round")), [coins])
     >>> with batch.running() as results:
     ...     [(result.name, result.width, len(result.detections) > 20) for result in results]
     [('coins.png', 384, True)]

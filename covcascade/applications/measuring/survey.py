@@ -56,8 +56,9 @@ def measure(
     `on_picture` gets each picture's result in turn. If it raises, a later call goes on from there.
     For an array, use `detector.detect(image, outlines=True).measure(image)`.
 
-    >>> import pathlib, skimage.data
-    >>> coins = pathlib.Path(skimage.data.data_dir, "coins.png")
+    >>> import PIL.Image, skimage.data
+    >>> coins = getfixture("tmp_path") / "coins.png"
+    >>> PIL.Image.fromarray(skimage.data.coins()).save(coins)
     >>> measured = measure("round", coins, pixel_size=0.4, unit="mm")
     >>> len(measured.objects["diameter"]), measured.summary["unit"].tolist()
     (24, ['mm'])
