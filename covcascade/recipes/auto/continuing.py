@@ -20,7 +20,7 @@ from covcascade.training.validation import Trained
 
 _NAMELESS = ("object", "round")
 """A model of one such class knows no kind of object by name, so new labels rename it."""
-_SCAN_SEES = 0.5
+_SCAN_SEES = 0.3
 """The old scan serves if it passes this part of the new objects' windows, of which each has several."""
 _STEP_SHARE, _RETREAT = 0.5, 0.4
 
