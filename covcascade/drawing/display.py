@@ -43,7 +43,10 @@ def save_picture(path: str | Path, picture: np.ndarray) -> None:
         from imagecodecs import PNG, png_encode
 
         # Pillow tries every filter on every row, which takes twice as long.
-        Path(path).write_bytes(png_encode(np.ascontiguousarray(picture), level=1, filter=PNG.FILTER.SUB))
+        # Grey in RGB packs faster and smaller with no filter.
+        sample = np.atleast_3d(picture[::16, ::16])
+        row_filter = PNG.FILTER.NONE if np.mean(sample[..., 0] == sample[..., -1]) > 0.8 else PNG.FILTER.SUB
+        Path(path).write_bytes(png_encode(np.ascontiguousarray(picture), level=1, filter=row_filter))
     else:
         Image.fromarray(picture).save(path, quality=90, subsampling=0)
 

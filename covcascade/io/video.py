@@ -35,10 +35,10 @@ def video_stream(path: str | Path) -> Iterator[Any]:
         stream = next((each for each in container.streams.video if not each.disposition & is_cover), None)
         if stream is None:
             raise InputError(f"{path}: there is no video in this file")
-        if stream.codec_context is None:
+        if (codec := stream.codec_context) is None:
             raise InputError(f"{path}: FFmpeg has no decoder for its video")
-        check_pixel_limit(path, stream.width or 1, stream.height or 1)
-        with decoding(stream.width, stream.height):
+        check_pixel_limit(path, codec.width or 1, codec.height or 1)
+        with decoding(codec.width, codec.height):
             yield stream
 
 
@@ -168,19 +168,20 @@ def video_writer(
             with av.open(str(draft), "w") as container:
                 codec = _CODECS.get(suffix_of(path), container.default_video_codec)
                 stream = container.add_stream(codec, rate=Fraction(rate).limit_denominator(1001))
-                stream.pix_fmt = "yuv420p"
-                stream.options = {"preset": "veryfast"}
+                encoder = stream.codec_context
+                encoder.pix_fmt = "yuv420p"
+                encoder.options = {"preset": "veryfast"} if codec == "libx264" else {}
                 if clock:
-                    stream.codec_context.time_base = Fraction(1, _TICKS_A_SECOND)
+                    encoder.time_base = Fraction(1, _TICKS_A_SECOND)
                 last_tick = -1
 
                 def write(frame: np.ndarray) -> None:
                     nonlocal last_tick
                     even = np.pad(frame, [(0, frame.shape[0] % 2), (0, frame.shape[1] % 2), (0, 0)], "edge")
                     if last_tick < 0:
-                        stream.height, stream.width = even.shape[:2]
+                        encoder.height, encoder.width = even.shape[:2]
                         if codec != "libx264":  # The others default to a very low fixed rate.
-                            stream.bit_rate = max(int(even.size * rate / 12), 200_000)
+                            encoder.bit_rate = max(int(even.size * rate / 12), 200_000)
                     picture = av.VideoFrame.from_ndarray(even, format="rgb24")
                     last_tick = max(last_tick + 1, round(next(clock, 0) * _TICKS_A_SECOND) if clock else 0)
                     picture.pts = last_tick

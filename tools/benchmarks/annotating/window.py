@@ -67,7 +67,9 @@ class Window:
         QTest.mousePress(handle, LEFT, pos=places[0])
         for place in places[1:]:
             QTest.mouseMove(handle, place)
-            self._pause()  # napari passes over moves that come faster.
+            # napari passes over moves that come before its timer, and one slow frame can fill a pause.
+            for _ in range(4):
+                self._pause()
         QTest.mouseRelease(handle, LEFT, pos=places[-1])
 
     def key(self, key: Qt.Key, modifier: Qt.KeyboardModifier = Qt.KeyboardModifier.NoModifier) -> None:
