@@ -10,7 +10,6 @@ from covcascade.detections import Detections
 from covcascade.geometry.boxes import box_centres, box_sizes
 from covcascade.geometry.outlines import Outlines
 from covcascade.geometry.overlap import BoxIndex
-from covcascade.imaging.orientation import oriented
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import boxes_of, make_windows
 from covcascade.recipes.auto.general import general_cascade
@@ -73,7 +72,7 @@ def box_at(
 def _sightings(
     cascade: AutoCascade, pyramids: Pyramids, windows: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    seen = cascade.network.predict(pyramids, oriented(pyramids, windows) if cascade.turns else windows)
+    seen = cascade.network.predict(pyramids, cascade.posed(pyramids, windows))
     return boxes_of(seen, cascade.aspect), logistic(seen["score"].astype(float))
 
 

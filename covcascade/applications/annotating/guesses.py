@@ -11,7 +11,6 @@ from covcascade.applications.annotating.marks import ACCEPTED, Marks
 from covcascade.applications.annotating.propagation import Propagation, describe
 from covcascade.detections import Detections
 from covcascade.geometry.overlap import BoxIndex
-from covcascade.imaging.orientation import oriented
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import join_windows, windows_on
 from covcascade.recipes.auto.general import general_cascade
@@ -116,6 +115,4 @@ def _marked_windows(examples: Sequence[Example]) -> tuple[np.ndarray, np.ndarray
 
 
 def _log_odds(cascade: AutoCascade, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
-    return cascade.network.predict(pyramids, oriented(pyramids, windows) if cascade.turns else windows)[
-        "score"
-    ]
+    return cascade.network.predict(pyramids, cascade.posed(pyramids, windows))["score"]

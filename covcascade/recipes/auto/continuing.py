@@ -6,7 +6,6 @@ import numpy as np
 
 from covcascade.detection.detector import Detector
 from covcascade.detection.ensemble import Ensemble, Member
-from covcascade.imaging.orientation import oriented
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.recipes.auto.network import Network
 from covcascade.recipes.auto.plan import plan_for
@@ -72,9 +71,7 @@ def continue_training(
 def _is_told_apart(data: TrainingSet, old: Detector) -> bool:
     """Whether the old model passes over the new objects. The new finder may never have seen the old ones."""
     cascade, windows = newest_cascade(old), data.object_windows
-    seen = cascade.network.predict(
-        data.pyramids, oriented(data.pyramids, windows) if cascade.turns else windows
-    )
+    seen = cascade.network.predict(data.pyramids, cascade.posed(data.pyramids, windows))
     return bool(np.mean(logistic(seen["score"].astype(float)) > old.threshold) < 0.5)
 
 

@@ -86,7 +86,7 @@ class AutoCascade(Finder):
 
     def _go_on(self, pyramids: Pyramids, passed: np.ndarray, survivors: np.ndarray) -> np.ndarray:
         """Add the later stages to those of the dense scan."""
-        alive, posed = np.flatnonzero(passed == len(self.dense.stages)), self._posed(pyramids, survivors)
+        alive, posed = np.flatnonzero(passed == len(self.dense.stages)), self.posed(pyramids, survivors)
         passed[alive] += run_stages(self.stages, pyramids, posed)[0]
         last = passed[alive] == len(self.dense.stages) + len(self.stages)
         passed[alive[last]] += self.network.predict(pyramids, posed[last])["score"] > 0
@@ -115,7 +115,7 @@ class AutoCascade(Finder):
         self, pyramids: Pyramids, windows: np.ndarray, stages: tuple[Stage, ...], jobs: int | None
     ) -> np.ndarray:
         def predict(part: slice) -> np.ndarray:
-            posed = self._posed(pyramids, windows[part])
+            posed = self.posed(pyramids, windows[part])
             return self.network.predict(pyramids, survivors_of(stages, pyramids, posed))
 
         # Equal parts, and as many for each thread, so that all finish together.
@@ -124,5 +124,6 @@ class AutoCascade(Finder):
         parts = spans(len(windows), max(padded(-(-count // part_count)), _LEAST_PART))
         return join_windows(list(ordered_map(predict, parts, jobs)))
 
-    def _posed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+    def posed(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
+        """The windows as the stages after the dense scan see them."""
         return oriented(pyramids, windows) if self.turns else windows
