@@ -25,7 +25,9 @@ class RegionIntegrator:
         terms = terms_for(averages)
         self._degree = degree_of(averages)
         self._recentring = Recentring(averages, terms)
-        self._flags = feature_flags({name for term in terms for name in term.features}, "rgb", spectral=False)
+        self._flags = feature_flags(
+            frozenset(name for term in terms for name in term.features), "rgb", spectral=False
+        )
         # Terms that differ only in their power of x share one running sum down each column.
         columns = sorted({(term.q, term.features) for term in terms})
         self._columns = np.array(

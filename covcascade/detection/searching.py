@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 
 import numpy as np
 
 from covcascade.detection.grid import Box, ScanRegion
 from covcascade.detection.suppression import merge_searches
 from covcascade.detections import Detections
-from covcascade.geometry.boxes import box_centres
+from covcascade.geometry.boxes import box_areas, box_centres
 from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.blank import Content
 from covcascade.imaging.channels import Rendering, overview
@@ -18,6 +19,7 @@ from covcascade.simd import workspace
 
 _CONTEXT = 1.3
 """How far around its centre a window looks, in sides of the object."""
+_MOST_SPLITS = 2
 
 
 @dataclass(frozen=True)
@@ -59,25 +61,43 @@ class PictureSearch:
         narrowest = self._scan(picture, exposures[-1], area)
         if len(exposures) == 1:
             return narrowest
-        on_outliers = [self._scan_outliers(picture, exposure, area) for exposure in exposures[:-1]]
+        scan = cache(lambda number, *areas: self._scan(picture, exposures[number], *areas))
+        on_outliers = []
+        for number, exposure in enumerate(exposures[:-1]):
+            near = scan(number, *self._around_outliers(exposure, area))
+            on_outliers.append(near[exposure.touches_outliers(near.boxes)])
         elsewhere = ~np.any([each.touches_outliers(narrowest.boxes) for each in exposures[:-1]], axis=0)
         counts = [(each.scores >= self.sure_score).sum() for each in (*on_outliers, narrowest[elsewhere])]
         if exposures[-1].content == Content.TEXTURE and any(counts[:-1]):
             counts[-1] = 0
         best = max(range(len(counts)), key=lambda number: (counts[number], number))
-        found = narrowest if best == len(on_outliers) else self._scan(picture, exposures[best], area)
+        found = narrowest if best == len(on_outliers) else scan(best, area)
         # An object that is cut off is still found, but less exactly.
         clear = merge_searches(on_outliers[:best])
         sure = BoxIndex(clear.boxes[clear.scores >= self.sure_score])
         return merge_searches([found[sure.overlaps(found.boxes).iou < 0.5], clear]) if best else found
 
-    def _scan_outliers(self, picture: Rendering, exposure: Exposure, area: Box) -> Detections:
-        low = np.maximum(exposure.outliers[:, :2].min(axis=0) - self.sizes[0], area[:2])
-        high = np.minimum(exposure.outliers[:, 2:].max(axis=0) + self.sizes[0], area[2:])
-        found = self._scan(picture, exposure, (*low, *high)) if (low < high).all() else Detections.of_boxes()
-        return found[exposure.touches_outliers(found.boxes)]
+    def _around_outliers(self, exposure: Exposure, area: Box) -> list[Box]:
+        """All of `area` where they span much of it, so that the scan can serve again."""
+        around = _clusters(exposure.outliers + np.array([-1, -1, 1, 1]) * self.sizes[0], 2 * self.sizes[0])
+        around = around.clip(np.tile(area[:2], 2), np.tile(area[2:], 2))
+        if box_areas(around).sum() > box_areas(np.array([area]))[0] / 2:
+            return [area]
+        return list(map(tuple, around[box_areas(around) > 0].tolist()))
 
-    def _scan(self, picture: Rendering, exposure: Exposure, area: Box) -> Detections:
+    def _scan(self, picture: Rendering, exposure: Exposure, *areas: Box) -> Detections:
         with workspace() as room:
             pyramids = build_pyramid(picture.pixels, self.color, exposure.levels, self.jobs, room)
-            return self.find(pyramids, ScanRegion(0, area, self.sizes))
+            return merge_searches([self.find(pyramids, ScanRegion(0, area, self.sizes)) for area in areas])
+
+
+def _clusters(boxes: np.ndarray, gap: float, splits: int = _MOST_SPLITS) -> np.ndarray:
+    """The few boxes around groups of (n, 4) boxes that a wide `gap` divides, such as a caption and a bar."""
+    for axis in (1, 0) if splits and len(boxes) > 1 else ():
+        boxes = boxes[np.argsort(boxes[:, axis])]
+        gaps = boxes[1:, axis] - np.maximum.accumulate(boxes[:-1, axis + 2])
+        if gaps.max() > max(gap, np.ptp(boxes[:, axis::2]) / 4):
+            return np.vstack(
+                [_clusters(part, gap, splits - 1) for part in np.split(boxes, [gaps.argmax() + 1])]
+            )
+    return np.r_[boxes[:, :2].min(axis=0), boxes[:, 2:].max(axis=0)][None]

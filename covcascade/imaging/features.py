@@ -1,7 +1,7 @@
 """Pixel features, from a pixel's 3×3 neighbourhood."""
 
 import math
-from collections.abc import Iterable
+from functools import cache
 
 import numpy as np
 
@@ -51,7 +51,8 @@ FEATURE_SETS = (
 )
 
 
-def feature_flags(features: Iterable[str], color: str, spectral: bool) -> int:
+@cache
+def feature_flags(features: frozenset[str], color: str, spectral: bool) -> int:
     """Tells `pixel_features` which work is wanted."""
     flags = _RGB * (color == "rgb") | _SPECTRAL * (spectral and color != "gray")
     return flags | sum({_NEEDS.get(feature, 0) for feature in features})

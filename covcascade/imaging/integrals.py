@@ -57,7 +57,7 @@ class Integrator:
     def __init__(self, view: View, averages: Sequence[Average]) -> None:
         self.view = view
         self._terms = sorted(terms_for(averages), key=lambda term: str(_factors(term)))
-        self._features = {feature for term in self._terms for feature in term.features}
+        self._features = frozenset(feature for term in self._terms for feature in term.features)
         self.table_size = (view.rows + 1) * (view.columns + 1) * len(self._terms) * WIDTH
         self._recentrings: dict[Sequence[Average], Recentring] = {}
         powers = sorted({(term.p, term.q) for term in self._terms} - {(0, 0)})

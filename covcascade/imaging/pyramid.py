@@ -16,6 +16,7 @@ from covcascade.simd import (
     Lanes,
     Workspace,
     clamp,
+    deal,
     inline,
     kernel,
     load,
@@ -110,7 +111,7 @@ def build_pyramid(
     plan = (channels, scaling, COLORS.index(color))
 
     def pack(rows: slice) -> None:
-        line, codes = np.empty((3, padded(width)), np.float32), np.empty(padded(width), np.int32)
+        line, codes = np.empty(3 * padded(width), np.float32), np.empty(padded(width), np.int32)
         out = pixels[rows.start * width : rows.stop * width]
         _pack(flat_rows(image[rows]), plan, line, codes, out)
         _halve(pixels, table[:5], rows.start, rows.stop)
@@ -182,26 +183,27 @@ def _evenly_mixed(first: Lanes, second: Lanes, third: Lanes, channels: int) -> t
 def _pack(values: np.ndarray, plan: tuple, line: np.ndarray, codes: np.ndarray, out: np.ndarray) -> None:
     channels, scaling, color = plan
     width, pitch, (black, gain) = values.shape[1] // channels, len(codes), scaling[0]
-    line[:, width:] = 0
+    line[:] = 0
     for row in range(len(values)):
         source = values[row]
-        if channels == 1:
-            for x in range(width):
-                line[0, x] = (source[x] - black) * gain
-        elif len(scaling) == 1:
-            for x in range(width):
-                for channel in range(3):
-                    line[channel, x] = (source[np.uint64(3 * x + channel)] - black) * gain
+        if len(scaling) == 1:
+            for x in range(len(source)):
+                line[x] = (source[x] - black) * gain
         else:
             for channel in range(channels):
                 for x in range(width):
-                    line[channel, x] = (source[channels * x + channel] - scaling[channel, 0]) * scaling[
-                        channel, 1
-                    ]
+                    line[channel * pitch + x] = (
+                        source[channels * x + channel] - scaling[channel, 0]
+                    ) * scaling[channel, 1]
         for x in range(0, width, WIDTH):
-            red = clamp(load(line, x), 0, 1)
-            green = clamp(load(line, x + min(channels - 1, 1) * pitch), 0, 1)
-            blue = clamp(load(line, x + (channels - 1) * pitch), 0, 1)
+            if len(scaling) < channels:
+                red, green, blue = deal(
+                    load(line, 3 * x), load(line, 3 * x + WIDTH), load(line, 3 * x + 2 * WIDTH)
+                )
+            else:
+                red, green = load(line, x), load(line, x + min(channels - 1, 1) * pitch)
+                blue = load(line, x + (channels - 1) * pitch)
+            red, green, blue = clamp(red, 0, 1), clamp(green, 0, 1), clamp(blue, 0, 1)
             if len(scaling) > 1:
                 red, green, blue = _evenly_mixed(red, green, blue, channels)
             if color == 2:

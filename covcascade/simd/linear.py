@@ -44,13 +44,13 @@ class Layer:
 def affine(weights: np.ndarray, bias: np.ndarray, inputs: np.ndarray, floor: float, out: np.ndarray) -> None:
     """out = max(weights.T @ inputs + bias, floor), for weights (f, k), inputs (f, n), out (k, n)."""
     depth, count = inputs.shape
-    left, right = scratch(_OUTPUTS, splat(0)), scratch(_OUTPUTS, splat(0))
+    left, right, alone = scratch(_OUTPUTS, splat(0)), scratch(_OUTPUTS, splat(0)), scratch(WIDTH, splat(0))
     left_inputs, right_inputs = scratch(_DEPTH, splat(0)), scratch(_DEPTH, splat(0))
     for first in range(0, depth, _DEPTH):
         steps = min(_DEPTH, depth - first)
         least = floor if first + steps == depth else -np.inf
-        for n in range(0, count, 2 * WIDTH):
-            m = min(n + WIDTH, count - WIDTH)  # An odd vector at the end is done twice.
+        for n in range(0, count - WIDTH, 2 * WIDTH):
+            m = n + WIDTH
             for f in range(steps):
                 left_inputs[f] = load(inputs, (first + f) * count + n)
                 right_inputs[f] = load(inputs, (first + f) * count + m)
@@ -66,6 +66,17 @@ def affine(weights: np.ndarray, bias: np.ndarray, inputs: np.ndarray, floor: flo
                 for r in range(_OUTPUTS):
                     store(out, (k + r) * count + n, max(left[r], least))
                     store(out, (k + r) * count + m, max(right[r], least))
+        if count % (2 * WIDTH):  # An odd vector at the end has the registers for twice the outputs.
+            n = count - WIDTH
+            for k in range(0, len(bias), WIDTH):
+                for r in range(WIDTH):
+                    alone[r] = load(out, (k + r) * count + n) if first else splat(bias[k + r])
+                for f in range(first, first + steps):
+                    row, own = weights[np.uint64(f)], load(inputs, f * count + n)
+                    for r in range(WIDTH):
+                        alone[r] += own * row[np.uint64(k + r)]
+                for r in range(WIDTH):
+                    store(out, (k + r) * count + n, max(alone[r], least))
 
 
 @kernel
