@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 
 from covcascade.detection.detector import Detector
-from covcascade.io.images import calibration
 from covcascade.io.labels import read_labels, select_classes, with_backgrounds
+from covcascade.io.labels.builder import pixel_size_of
 from covcascade.models import load
 from covcascade.recipes.train import prepare_labels, train_detector
 from covcascade.records import require
@@ -119,9 +119,8 @@ def _further_scenes(labelled: LabelledSet, paths: Paths) -> tuple[Scene, ...]:
 def _pixel_sizes(labelled: LabelledSet) -> tuple[float, float] | None:
     """The finest and coarsest pixel in µm, if every image with objects is calibrated."""
     sizes = []
-    for path in dict.fromkeys(scene.path for scene in labelled.scenes if len(scene.boxes)):
-        stated = calibration(path) if path and path.is_file() else None
-        if not (stated and stated.micrometres):
+    for size in (pixel_size_of(scene) for scene in labelled.scenes if len(scene.boxes)):
+        if not size:
             return None
-        sizes.append(stated.micrometres)
+        sizes.append(size)
     return min(sizes), max(sizes)

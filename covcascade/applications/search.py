@@ -50,9 +50,9 @@ class Search:
                 f"as the model's own range is {least:.0f} to {greatest:.0f}"
             ) from None
 
-    def for_file(self, path: Path | None) -> Self:
-        """Adapted to the file's calibration, if it has one."""
-        stated = calibration(path) if path and self.pixel_size is None else None
+    def for_file(self, path: Path | None, frame: int | None = None) -> Self:
+        """Adapted to the calibration of the file, or of one of its frames, if it has one."""
+        stated = calibration(path, frame) if path and self.pixel_size is None else None
         return replace(self, pixel_size=stated.micrometres) if stated else self
 
     def key(self) -> bytes:

@@ -10,8 +10,7 @@ from covcascade.evaluation.matches import in_complete_regions, is_point
 from covcascade.geometry import matching
 from covcascade.imaging.channels import ChannelChoice
 from covcascade.imaging.windows import windows_on
-from covcascade.io.files import IMAGE_SUFFIXES, suffix_of
-from covcascade.io.images import calibration
+from covcascade.io.labels.builder import pixel_size_of
 from covcascade.parallel import ordered_map
 from covcascade.scenes import LabelledSet, Scene
 from covcascade.simd import kernel
@@ -54,9 +53,7 @@ class StageRates:
 
 def pixel_size_for(detector: Detector, scene: Scene) -> float | None:
     """In µm, where both the scene's file and the model's training images are calibrated."""
-    path = scene.path
-    stated = path and suffix_of(path) in IMAGE_SUFFIXES and detector.pixel_sizes and calibration(path)
-    return stated.micrometres if stated else None
+    return pixel_size_of(scene) if detector.pixel_sizes else None
 
 
 def stage_rates(

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
@@ -147,7 +148,8 @@ def image_size(path: str | Path) -> tuple[int, int]:
 def _stored_calibrations(picture: PictureFile) -> list[Calibration | None]:
     """Metadata that makes no sense does not cost the picture."""
     try:
-        return picture.calibrations()
+        with np.errstate(all="ignore"):
+            return picture.calibrations()
     except (ArithmeticError, AttributeError, LookupError, NameError, SyntaxError, TypeError, ValueError):
         return [None] * picture.frame_count
 
@@ -161,8 +163,14 @@ def frame_calibrations(path: str | Path) -> list[Calibration | None]:
         return stored
 
 
-def calibration(path: str | Path) -> Calibration | None:
-    """The size of a pixel of the upright picture, or None if the file states none that all its frames share.
+@lru_cache(maxsize=8)
+def _kept_calibrations(path: str | Path, *_version: int) -> list[Calibration | None]:
+    """Kept from frame to frame, as opening a stack takes time in proportion to its length."""
+    return frame_calibrations(path)
+
+
+def calibration(path: str | Path, frame: int | None = None) -> Calibration | None:
+    """The size of a pixel of the upright picture: that of one `frame`, or else one that all frames share.
 
     >>> import tifffile
     >>> path = getfixture("tmp_path") / "cells.tif"
@@ -171,8 +179,15 @@ def calibration(path: str | Path) -> Calibration | None:
     >>> calibration(path)
     Calibration(width=0.25, height=0.5, unit='µm')
     """
-    stated = set() if suffix_of(path) in _UNPLACED_SUFFIXES else set(frame_calibrations(path))
-    return stated.pop() if len(stated) == 1 else None
+    if suffix_of(path) in _UNPLACED_SUFFIXES:
+        return None
+    if frame is None:
+        stated = set(frame_calibrations(path))
+        return stated.pop() if len(stated) == 1 else None
+    with reading(path, "an image"):
+        status = os.stat(path)
+    by_frame = _kept_calibrations(path, status.st_ino, status.st_size, status.st_mtime_ns)
+    return by_frame[frame] if 0 <= frame < len(by_frame) else None
 
 
 def map_transform(path: str | Path) -> MapTransform | None:

@@ -18,9 +18,11 @@ import covcascade
 from covcascade import synthetic
 from covcascade.applications.batch import Batch
 from covcascade.applications.batch.journal import journal_path
+from covcascade.applications.measuring.search import MeasuringSearch
 from covcascade.applications.search import Search
 from covcascade.errors import InputError
 from covcascade.geometry.outlines import Outlines
+from covcascade.io.labels.builder import pixel_size_of
 from covcascade.io.video import read_video, video_writer
 
 SEARCH = Search(BrightBoxes())
@@ -264,3 +266,15 @@ def test_each_file_is_searched_and_drawn_with_its_own_calibration_also_after_a_s
         stop_after(4, batch, tmp_path / "out.csv")
         shutil.rmtree(tmp_path / "drawn")
     assert seen == [0.25, 0.5, 0.5, None] * 2 and batch.recalled == batch.size_tally.total == 4
+
+
+def test_each_series_of_a_file_has_its_own_magnification(tmp_path):
+    with tifffile.TiffWriter(path := tmp_path / "a.ome.tif") as tiff:
+        for size in (0.5, 2.0):
+            tiff.write(row_of(1), metadata={"PhysicalSizeX": size, "PhysicalSizeY": size})
+    batch = Batch(MeasuringSearch(BrightBoxes()), [path], jobs=1)
+    with batch.running() as results:
+        assert [result.detections.metadata["pixel"] for result in results] == [[0.5, 0.5], [2, 2]]
+    table = tmp_path / "a.csv"
+    table.write_text("file,frame,x,y,radius\na.ome.tif,0,9,9,4\na.ome.tif,1,9,9,4\n")
+    assert list(map(pixel_size_of, covcascade.read_labels(table).scenes)) == [0.5, 2]

@@ -155,3 +155,21 @@ def test_threads_read_the_same_pixels(tmp_path):
         Image.fromarray(RGB).save(path)
     with ThreadPoolExecutor(4) as pool:
         assert all((image == RGB).all() for image in pool.map(read_image, paths * 20))
+
+
+@pytest.mark.parametrize("height", [64, 1_000_000])
+@pytest.mark.parametrize(
+    "layout", [{"rowsperstrip": 1}, {"rowsperstrip": 4, "compression": "zlib"}, {"tile": (16, 16)}]
+)
+def test_strips_that_a_tiff_lacks_are_not_made_up(tmp_path, layout, height):
+    tifffile.imwrite(tmp_path / "a.tif", GREY, metadata=None, **layout)
+    with tifffile.TiffFile(tmp_path / "a.tif", mode="r+") as tiff:
+        tiff.pages.first.tags["ImageLength"].overwrite(height, dtype="I")
+    with pytest.raises(InputError, match=r"a\.tif: .*fewer strips"):
+        read_image(tmp_path / "a.tif")
+
+
+def test_tiles_that_a_sparse_tiff_leaves_empty_are_black(tmp_path):
+    tiles = iter([np.ones((16, 16), "u1"), None])
+    tifffile.imwrite(tmp_path / "a.tif", tiles, shape=(16, 32), dtype="u1", tile=(16, 16), compression="zlib")
+    assert_reads(tmp_path / "a.tif", np.tile(np.repeat(np.uint8([1, 0]), 16), (16, 1)))

@@ -86,7 +86,23 @@ def test_each_lif_series_has_its_own_size_colours_and_calibration(tmp_path):
     assert_frames(path, [DEEP[..., 0], RGB, RGB[:, :15]])
     assert [each and round(each.width, 9) for each in frame_calibrations(path)] == [2, 0.5, None]
     assert calibration(path) is None
+    assert calibration(path, 1).micrometres == pytest.approx(0.5)
     assert read_image(path, 2, labelled_size=(15, 13)).shape == (13, 15, 3)
+    write_lif(path, series[:1] * 2)
+    assert calibration(path, 1).micrometres == pytest.approx(2)
+
+
+def test_a_lif_whose_rows_overlap_is_named(tmp_path):
+    path = write_lif(tmp_path / "a.lif", [("YX", DEEP[..., 0], 2, 17)])
+    stated, damaged = (f'BytesInc="{step}"'.encode("utf-16-le") for step in ("34", "02"))
+    path.write_bytes(path.read_bytes().replace(stated, damaged))
+    with pytest.raises(InputError, match=r"a\.lif: .*do not fit"):
+        read_image(path)
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_lif_of_infinite_length_has_no_calibration(tmp_path):
+    assert calibration(write_lif(tmp_path / "a.lif", [("YX", DEEP[..., 0], np.inf, 17)])) is None
 
 
 def write_heic(path, pixels=PHOTO, **options):

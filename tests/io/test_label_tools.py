@@ -340,3 +340,11 @@ def test_a_label_file_to_search_needs_only_its_images(folder, name, text):
 def test_every_format_names_the_same_images_without_its_shapes(tmp_path, writer):
     save_images(tmp_path / "images")
     assert contents(read_image_names(writer(tmp_path))).keys() == truth().keys()
+
+
+@pytest.mark.parametrize(
+    "tag", ['box xtl="2" ytl="2" xbr="6" ybr="5"', 'ellipse cx="4" cy="3" rx="2" ry="1"']
+)
+def test_an_infinite_angle_is_named(folder, tag):
+    with pytest.raises(InputError, match=r"a box of a\.png has no finite position"):
+        read_labels(cvat_file(folder, f'<{tag} rotation="1e999"/>'))

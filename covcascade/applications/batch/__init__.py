@@ -184,14 +184,13 @@ class _Finisher:
 
     def __init__(self, search: Search, jobs: int | None) -> None:
         self._search, self._jobs = search, jobs
-        self._latest: tuple[Path | None, Search] = None, search
 
     def __call__(self, task: _Task) -> _Task:
         if task.failure:
             return task
         source = task.source
         try:
-            search = self._search_for(source.path)
+            search = self._search.for_file(source.path, task.frame or 0)
             task = replace(task, sizes=search.size_range())
             if task.result and task.overlay is None:
                 return task
@@ -210,10 +209,3 @@ class _Finisher:
         height, width = image.shape[:2]
         result = ImageResult(source.name, source.path, source.image_id, task.frame, height, width, found)
         return replace(task, pixels=picture, result=result)
-
-    def _search_for(self, path: Path) -> Search:
-        """Kept from frame to frame, as opening a stack takes time in proportion to its length."""
-        latest = self._latest  # Other threads replace it.
-        if latest[0] != path:
-            latest = self._latest = path, self._search.for_file(path)
-        return latest[1]

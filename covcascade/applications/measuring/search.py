@@ -38,8 +38,8 @@ class MeasuringSearch(Search):
     enlarges: bool = True
     """Whether an overlay of small objects may be larger than its image, to make room for their numbers."""
 
-    def for_file(self, path: Path | None) -> Self:
-        calibration = self.calibration or (images.calibration(path) if path else None)
+    def for_file(self, path: Path | None, frame: int | None = None) -> Self:
+        calibration = self.calibration or (images.calibration(path, frame) if path else None)
         return replace(
             self,
             calibration=calibration,

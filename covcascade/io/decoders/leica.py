@@ -60,7 +60,10 @@ class _Series:
         axes = {**self.stack, **{axis: self.image.sizes[axis] for axis in self._channel_axes}}
         numbers = (index * len(self.channels) + channel for channel in self.channels)
         places = (map(int, np.unravel_index(number, tuple(axes.values()))) for number in numbers)
-        return side_by_side([self._plane(dict(zip(axes, place, strict=True))) for place in places])
+        planes = [self._plane(dict(zip(axes, place, strict=True))) for place in places]
+        if any(plane.shape[1::-1] != self.size for plane in planes):
+            raise ValueError("its pixels do not fit the size that it states")
+        return side_by_side(planes)
 
     def _plane(self, place: dict[str, int]) -> np.ndarray:
         image = self.image

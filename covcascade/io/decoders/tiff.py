@@ -109,6 +109,9 @@ class TiffFile(PictureFile):
                 or max(np.add(page.dataoffsets, page.databytecounts)) > page.parent.filehandle.size
             ):
                 raise EOFError("the file is cut off")
+            # tifffile would fill the rest with black, one strip at a time.
+            if not page.is_contiguous and len(page.dataoffsets) < math.prod(key.chunked):
+                raise EOFError("it has fewer strips or tiles than its size needs")
             samples = page.asarray()
         if samples.dtype.kind not in "buif" or key.imagedepth > 1:
             raise InputError(f"{self._path}: complex values and volume tiles are not supported")

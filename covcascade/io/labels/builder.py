@@ -13,9 +13,9 @@ import numpy as np
 from covcascade.detections import Detections
 from covcascade.errors import InputError
 from covcascade.geometry.outlines import Outlines
-from covcascade.io.files import distinct_names, suffix_of
+from covcascade.io.files import IMAGE_SUFFIXES, distinct_names, suffix_of
 from covcascade.io.frames import FrameReader
-from covcascade.io.images import read_image
+from covcascade.io.images import calibration, read_image
 from covcascade.io.labels.classes import DEFAULT_CLASS, Labels, marks_complete
 from covcascade.io.labels.parts import joined
 from covcascade.io.labels.points import reasons_to_leave_out
@@ -285,3 +285,11 @@ def frame_of(scene: Scene) -> int | None:
     """Which frame of a stack or video a built scene is, as its name records."""
     name, _, frame = scene.name.rpartition("#")
     return int(frame) if name and frame.isdecimal() and suffix_of(name) else None
+
+
+def pixel_size_of(scene: Scene) -> float | None:
+    """In µm, if the scene's file is calibrated."""
+    path = scene.path
+    is_image = path is not None and suffix_of(path) in IMAGE_SUFFIXES and path.is_file()
+    stated = calibration(path, frame_of(scene) or 0) if path and is_image else None
+    return stated.micrometres if stated else None

@@ -14,7 +14,7 @@ def rings_of(counts: str | list[int], height: int, width: int) -> list[np.ndarra
         runs = np.empty(len(codes), np.int64)
         runs = runs[: _unpack(codes, runs)]
     else:
-        runs = np.array(counts, np.int64)
+        runs = np.array(counts, float).clip(-1, MAX_PIXELS + 1).astype(np.int64)
     left = top = right = bottom = -1
     if height > 0 and 0 < height * width <= MAX_PIXELS:
         left, top, right, bottom = _extent(runs, height, width)

@@ -67,9 +67,14 @@ def flat_polygon(values: list[float]) -> Shape:
     return Shape((min(xs), min(ys), max(xs), max(ys)), [values])
 
 
+def _cos_sin(angle: float) -> tuple[float, float]:
+    return (math.cos(angle), math.sin(angle)) if math.isfinite(angle) else (math.nan, math.nan)
+
+
 def _rotation(angle: float) -> np.ndarray:
     """Turns rows of x, y from +x towards +y, which is clockwise on a screen."""
-    return np.array([[math.cos(angle), math.sin(angle)], [-math.sin(angle), math.cos(angle)]])
+    cos, sin = _cos_sin(angle)
+    return np.array([[cos, sin], [-sin, cos]])
 
 
 def rotated_box(x: float, y: float, width: float, height: float, angle: float) -> Shape:
@@ -97,7 +102,7 @@ _SMALL_CIRCLE, _LARGE_CIRCLE = _unit_circle(32), _unit_circle(128)
 
 def ellipse(x: float, y: float, radius_x: float, radius_y: float, angle: float = 0) -> Shape:
     """With its own x axis turned by radians clockwise on a screen."""
-    cos, sin = math.cos(angle), math.sin(angle)
+    cos, sin = _cos_sin(angle)
     axes = ((radius_x * cos, radius_x * sin), (-radius_y * sin, radius_y * cos))
     half_x, half_y = math.hypot(axes[0][0], axes[1][0]), math.hypot(axes[0][1], axes[1][1])
     corners = (x - half_x, y - half_y, x + half_x, y + half_y)

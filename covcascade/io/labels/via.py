@@ -113,7 +113,7 @@ def _shape(stated: dict[str, Any], file_name: str) -> shapes.Shape | None:
     names = _SIZES.get(kind, "all_points_x all_points_y").split()
     values = [stated.get(name) for name in names]
     if None in values:
-        raise ValueError(f"a {kind} in {file_name} lacks {names[values.index(None)]}")
+        raise ValueError(f"one {kind} in {file_name} lacks {names[values.index(None)]}")
     if kind not in _SIZES:
         xs, ys = msgspec.convert(values, list[list[float]], strict=False)
         if len(xs) != len(ys):
@@ -127,7 +127,8 @@ def _shape(stated: dict[str, Any], file_name: str) -> shapes.Shape | None:
     numbers = msgspec.convert(values, list[float], strict=False)
     if kind == "ellipse":
         x, y, radius_x, radius_y = numbers
-        return shapes.ellipse(x, y, radius_x, radius_y, float(stated.get("theta") or 0))
+        angle = msgspec.convert(stated.get("theta") or 0, float, strict=False)
+        return shapes.ellipse(x, y, radius_x, radius_y, angle)
     return (shapes.sized_box if kind == "rect" else shapes.circle if kind == "circle" else shapes.point)(
         *numbers
     )

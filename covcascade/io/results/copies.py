@@ -16,7 +16,6 @@ from covcascade.io.calibration import Calibration
 from covcascade.io.files import VIDEO_SUFFIXES, suffix_of
 from covcascade.io.images import (
     calibration,
-    frame_calibrations,
     frame_count,
     is_stored_upright,
     read_frames,
@@ -74,15 +73,13 @@ class PictureCopier:
         self._path: Path | None = None
         self._frames: Iterator[tuple[int, np.ndarray]] = iter(())
         self._next_frame = 0
-        self._calibrations: list[Calibration | None] = []
 
     def copy(self, result: ImageResult, path: Path, stem: Path) -> Path:
         """Write the picture at `stem` plus a suffix, and give that path."""
         suffix = suffix_of(path)
         if result.frame is not None:
             pixels = self._frame(path, result.frame)
-            is_video = suffix in VIDEO_SUFFIXES
-            return self._save(pixels, stem, None if is_video else self._calibrations[result.frame], is_video)
+            return self._save(pixels, stem, calibration(path, result.frame), lossy=suffix in VIDEO_SUFFIXES)
         if suffix == ".json":
             from covcascade.io.labels.labelme import read_embedded_image
 
@@ -90,13 +87,13 @@ class PictureCopier:
         # Labelling tools disagree about EXIF orientation, so they get the pixels as they were searched.
         if self._opens(path) and is_stored_upright(path) and frame_count(path) == 1:
             return Path(shutil.copyfile(path, stem.with_suffix(path.suffix)))
-        return self._save(read_image(path, 0, (result.width, result.height)), stem, calibration(path))
+        return self._save(read_image(path, 0, (result.width, result.height)), stem, calibration(path, 0))
 
     def _frame(self, path: Path, index: int) -> np.ndarray:
         """Results come in order, so one pass over a video serves all its frames."""
         if path != self._path or index < self._next_frame:
             is_video = suffix_of(path) in VIDEO_SUFFIXES
-            self._path, self._calibrations = path, [] if is_video else frame_calibrations(path)
+            self._path = path
             self._frames = enumerate(read_video(path) if is_video else read_frames(path))
         for number, pixels in self._frames:
             if number == index:
