@@ -348,3 +348,31 @@ def test_every_format_names_the_same_images_without_its_shapes(tmp_path, writer)
 def test_an_infinite_angle_is_named(folder, tag):
     with pytest.raises(InputError, match=r"a box of a\.png has no finite position"):
         read_labels(cvat_file(folder, f'<{tag} rotation="1e999"/>'))
+
+
+@pytest.mark.parametrize("names", [["a.png", "a_label.png"], ["mask_1.jpg"], ["a.png", "face_masks/b.png"]])
+@pytest.mark.parametrize("kind", ["cvat", "via", "csv", "geojson"])
+def test_a_labelled_picture_is_no_mask_whatever_its_name(tmp_path, kind, names):
+    (tmp_path / "face_masks").mkdir()
+    save_images(tmp_path, names)
+    box = '<box xtl="20" ytl="30" xbr="40" ybr="50"/>'
+    region = {"shape_attributes": {"name": "rect", "x": 20, "y": 30, "width": 20, "height": 20}}
+    images = "".join(f'<image name="{name}">{box}</image>' for name in names)
+    files = {
+        "cvat": {"annotations.xml": f"<annotations>{images}</annotations>"},
+        "via": {"via.json": json.dumps({name: {"filename": name, "regions": [region]} for name in names})},
+        "csv": {"set.csv": "".join(f"{name},20,30,40,50\n" for name in names)},
+        "geojson": {f"{name[:-4]}.geojson": json.dumps(feature("Polygon", ring(*BOX))) for name in names},
+    }
+    for name, text in files[kind].items():
+        write(tmp_path / name, text)
+    assert [scene.boxes.tolist() for scene in read_labels(tmp_path).scenes] == [[BOX]] * len(names)
+
+
+@pytest.mark.parametrize("table", ["a_mask.csv", "a.csv"])
+def test_a_table_of_a_masks_centres_does_not_replace_it(folder, table):
+    mask = np.zeros((HEIGHT, WIDTH), np.uint8)
+    mask[30:50, 20:40] = 1
+    Image.fromarray(mask).save(folder / "a_mask.png")
+    write(folder / table, "x,y\n30,40\n")
+    assert contents(read_labels(folder), with_classes=False) == {"a.png": [(tuple(BOX), "")]}

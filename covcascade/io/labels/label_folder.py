@@ -1,13 +1,15 @@
 """Finding the labels in a folder, and choosing their reader."""
 
+import os
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
 from covcascade.errors import InputError
 from covcascade.io.documents import read_xml
-from covcascade.io.files import LABEL_SUFFIXES, suffix_of
+from covcascade.io.files import LABEL_SUFFIXES, reading, suffix_of
 from covcascade.io.labels import (
     cell_counter,
     crops,
@@ -80,7 +82,7 @@ def read_folder(request: Request) -> LabelledSet | None:
             return labelled
     if parts:  # The labels of another split must not stand in.
         listing.files = listing.near
-        return next((reader(request, found) for found, reader in _whole_sets(listing) if found), None)
+        return _read_first(request, _whole_sets(listing))
     choices: list[_Choice] = [
         (listing.json("labelme"), labelme.read_labelme),
         (listing.xml("annotation"), voc.read_voc),
@@ -98,7 +100,26 @@ def read_folder(request: Request) -> LabelledSet | None:
     positives, negatives = crops.crop_folders(folder)
     if positives:
         return crops.read_crops(request, positives, negatives)
-    return next((reader(request, found) for found, reader in _last_resorts(request, listing) if found), None)
+    mask_files = masks.mask_files_in(request)
+    if mask_files and not _are_labelled_pictures(request, listing, mask_files):
+        return masks.read_mask_files(request, mask_files)
+    return _read_first(request, _last_resorts(request, listing))
+
+
+def _read_first(request: Request, choices: Iterator[_Choice]) -> LabelledSet | None:
+    return next((reader(request, found) for found, reader in choices if found), None)
+
+
+def _are_labelled_pictures(request: Request, listing: _Listing, mask_files: list[Path]) -> bool:
+    """A photo named `mask_1.jpg` is no mask if other labels treat it as they do the other pictures."""
+    # Whatever lies beside sound masks must not stop them from being read.
+    with suppress(InputError), reading(request.source, "labels"):
+        others = _read_first(request, _last_resorts(request, listing)) if listing.files else None
+        named = {os.path.abspath(scene.path or "") for scene in others.scenes} if others else set()
+        marked = set(map(os.path.abspath, mask_files))
+        plain = set(map(os.path.abspath, request.pictures(request.source))) - marked
+        return bool(named & marked) and bool(named & plain or not plain)
+    return False
 
 
 def _whole_sets(listing: _Listing) -> Iterator[_Choice]:
@@ -109,7 +130,6 @@ def _whole_sets(listing: _Listing) -> Iterator[_Choice]:
 
 def _last_resorts(request: Request, listing: _Listing) -> Iterator[_Choice]:
     """Such files often lie beside another format's labels, so they count only where there are none."""
-    yield masks.mask_files_in(request), masks.read_mask_files
     layers = listing.json("geojson")
     if layers and any(map(partial(geojson.has_own_image, ImageFinder(request)), layers)):
         yield layers, geojson.read_geojson
