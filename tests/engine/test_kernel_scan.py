@@ -10,6 +10,7 @@ from scipy.special import expit
 from covcascade.descriptors.cell_maps import BINS, CHANNELS, SIDE
 from covcascade.descriptors.radial import RadialMoments
 from covcascade.detection.grid import Layer
+from covcascade.detection.mean_shift import mean_shift
 from covcascade.detection.suppression import group_leaders
 from covcascade.detections import Detections
 from covcascade.geometry.boxes import box_centres
@@ -24,7 +25,6 @@ from covcascade.recipes.auto.patches import patch_group, tiling
 from covcascade.recipes.auto.pooling import pooled
 from covcascade.recipes.auto.train_trees import fit_trees
 from covcascade.recipes.auto.trees import REJECTED, SCORE_STEPS, Trees
-from covcascade.recipes.paper.mean_shift import mean_shift
 from covcascade.simd.linear import add_dot, affine
 from covcascade.training.run import Run
 from covcascade.training.settings import Settings

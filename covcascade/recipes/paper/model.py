@@ -9,6 +9,7 @@ import numpy as np
 from covcascade.descriptors.extractor import PatchGroup
 from covcascade.detection.finder import Finder
 from covcascade.detection.grid import Grid, Layer, ScanRegion, layers_of
+from covcascade.detection.mean_shift import mean_shift
 from covcascade.detection.stage import Stage
 from covcascade.detection.suppression import soft_suppress, suppress
 from covcascade.detection.tiles import Tiles, shared_tiles
@@ -18,7 +19,6 @@ from covcascade.imaging.windows import boxes_of, join_windows
 from covcascade.parallel import ordered_map, spans
 from covcascade.recipes.paper import coarse
 from covcascade.recipes.paper.cascade import Cascade, stage_margins
-from covcascade.recipes.paper.mean_shift import mean_shift
 from covcascade.records import record, require
 
 PER_OCTAVE, STRIDE = 4, 1 / 7

@@ -11,13 +11,13 @@ from covcascade.descriptors.extractor import CHUNK, FeatureExtractor, PatchGroup
 from covcascade.descriptors.geodesic import in_whole_vectors
 from covcascade.detection.finder import Finder
 from covcascade.detection.grid import Grid, Layer, ScanRegion, layers_of
+from covcascade.detection.mean_shift import mean_shift
 from covcascade.detection.suppression import suppress
 from covcascade.detection.tiles import Tiles, shared_tiles
 from covcascade.detections import Detections
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import boxes_of, make_windows
 from covcascade.parallel import ordered_map, spans
-from covcascade.recipes.paper.mean_shift import mean_shift
 from covcascade.recipes.svm.classifiers import Svm
 from covcascade.records import record, require
 
