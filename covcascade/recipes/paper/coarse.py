@@ -13,6 +13,7 @@ from covcascade.simd import kernel
 PER_OCTAVE = 5 / 3
 _CORNERS = np.array(list(product((-1, 1), repeat=3))).T
 _CHILDREN, _BEST_CHILDREN = _CORNERS.shape[1], 3
+_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
 
 
 def layers(region: ScanRegion, shapes: np.ndarray, aspect: float, stride: float) -> list[Layer]:
@@ -30,6 +31,15 @@ def children(parents: np.ndarray, stride: float) -> np.ndarray:
     windows["y"] += down * stride * windows["size"]
     windows["size"] *= 2 ** (outward / PER_OCTAVE)
     return windows
+
+
+def pose_children(windows: np.ndarray, mirrors: bool, turns: bool) -> None:
+    """Siblings see their object in different poses, so that mean-shift averages their errors away."""
+    ranks = np.arange(len(windows)) % _CHILDREN
+    if mirrors:
+        windows["mirror"] = _CORNERS.prod(axis=0)[ranks]
+    if turns:
+        windows["angle"] = ranks * _GOLDEN_ANGLE
 
 
 def best_children(margins: np.ndarray) -> np.ndarray:

@@ -11,6 +11,7 @@ from covcascade.imaging.windows import join_windows
 from covcascade.parallel import spans, thread_count
 from covcascade.recipes.paper.cascade import Cascade
 from covcascade.recipes.paper.coarse import children
+from covcascade.training.augment import Augmentation
 from covcascade.training.run import Run
 from covcascade.training.training_set import TrainingSet
 
@@ -23,12 +24,20 @@ class Miner:
 
     What it returns depends only on the stages, not on earlier calls, so a resumed run mines the same.
     With `coarse` stages, it goes on to the children of the windows that pass those, as detection does.
+
+    With an `augmentation`, windows are posed as the positives are. Otherwise a stage learns that what is
+    aligned with the pixels is background, and then rejects objects in a scan.
     """
 
     def __init__(
-        self, data: TrainingSet, grid: Grid | np.ndarray, run: Run, coarse: Sequence[Stage] = ()
+        self,
+        data: TrainingSet,
+        grid: Grid | np.ndarray,
+        run: Run,
+        coarse: Sequence[Stage] = (),
+        augmentation: Augmentation | None = None,
     ) -> None:
-        self._data, self._grid, self._run = data, grid, run
+        self._data, self._grid, self._run, self._augmentation = data, grid, run, augmentation
         self._coarse, self._stride = Cascade(coarse), coarse[0].coarse_stride if coarse else 0.0
         self._waiting = spans(min(len(grid), MAX_WINDOWS), _BATCH)
         self._kept = join_windows([])
@@ -46,7 +55,7 @@ class Miner:
         def mine(part: slice) -> np.ndarray:
             windows = self._walk(part)
             if self._stride:
-                windows = children(self._passing(self._coarse, windows), self._stride)
+                windows = self._posed(children(self._passing(self._coarse, windows), self._stride), part)
             # Objects would go through every stage, so they are left out first.
             return self._passing(cascade, windows[self._data.is_background(windows)])
 
@@ -63,7 +72,11 @@ class Miner:
         return len(self._passing(Cascade(stages), windows)) / max(len(windows), 1)
 
     def _walk(self, part: slice) -> np.ndarray:
-        return self._grid[np.arange(part.start, part.stop) * self._leap % len(self._grid)]
+        return self._posed(self._grid[np.arange(part.start, part.stop) * self._leap % len(self._grid)], part)
+
+    def _posed(self, windows: np.ndarray, part: slice) -> np.ndarray:
+        rng = self._run.rng(3, part.start)
+        return self._augmentation.posed(windows, rng) if self._augmentation else windows
 
     def _passing(self, cascade: Cascade, windows: np.ndarray) -> np.ndarray:
         order = np.lexsort((windows["y"], windows["picture"]))  # Neighbours in memory are sampled together.

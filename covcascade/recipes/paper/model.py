@@ -26,6 +26,8 @@ _BATCH, _PART = 2**14, 992
 """Windows that a thread scans at once, and that it refines."""
 _COARSE_PEAKS, _FINE_PEAKS = (0.45, 1), (0.5, 6)
 """The IoU that makes windows neighbours, and how many of those go on."""
+_MOST_HITS, _FEW_HITS = 0.04, 5000
+"""A cascade that was cut short may pass most windows. Only this part, the best, is merged, or this number."""
 _EVEN_ODDS = 10.0
 """The density of hits that scores ½."""
 _POWER = 2
@@ -49,6 +51,9 @@ class PaperCascade(Finder):
     stages: tuple[Stage, ...]
     peaks_only: bool = False
     """Whether the coarse stages pass so much that only their local maxima are refined."""
+    mirrors: bool = False
+    turns: bool = False
+    """Whether the fine stages may see an object mirrored, and at any angle."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -103,9 +108,12 @@ class PaperCascade(Finder):
         return passed + margins / (margins + _EVEN_ODDS)
 
     def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
-        hits = self._scan(pyramids, self.layers(region, pyramids.shapes), jobs)
+        grid = Grid(self.layers(region, pyramids.shapes))
+        hits = self._scan(pyramids, grid, jobs)
         if self.coarse_stages:
             hits = self._refine(pyramids, hits, jobs)
+        elif len(hits) > (most := max(round(_MOST_HITS * len(grid)), _FEW_HITS)):
+            hits = hits[np.argsort(-hits["score"], kind="stable")[:most]]
         weights = hits["score"].astype(float) / max(len(self.fine_stages or self.stages), 1)
         if self.coarse_stages:
             weights **= _POWER
@@ -114,9 +122,8 @@ class PaperCascade(Finder):
         modes = replace(modes, scores=modes.scores / (modes.scores + _EVEN_ODDS))
         return soft_suppress(modes, 0.2, 0.65) if self.coarse_stages else suppress(modes, 0.3)
 
-    def _scan(self, pyramids: Pyramids, layers: list[Layer], jobs: int | None) -> np.ndarray:
+    def _scan(self, pyramids: Pyramids, grid: Grid, jobs: int | None) -> np.ndarray:
         """The windows of the grid that pass its stages."""
-        grid = Grid(layers)
         numbers, margins = np.arange(len(grid)), np.zeros(len(grid), np.float32)
         if self._tiles:
             margins = self._tiles.scores(pyramids, grid, partial(stage_margins, self.stages[0]), jobs)
@@ -137,6 +144,7 @@ class PaperCascade(Finder):
 
         def choose(parents: np.ndarray) -> np.ndarray:
             windows = coarse.children(parents, self.coarse_stride)
+            coarse.pose_children(windows, self.mirrors, self.turns)
             passed, windows["score"] = first.run(pyramids, windows)
             return windows[coarse.best_children(np.where(passed, windows["score"], -1))]
 

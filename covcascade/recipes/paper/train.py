@@ -34,7 +34,8 @@ def train_paper(data: TrainingSet, augmentation: Augmentation, run: Run) -> Trai
     descriptor = make_descriptor(name, color, settings.features, settings.order)
     run.notes.append(f"Weak learners: {name} descriptors of {geometry} windows")
     most, count = settings.stages or STAGES, min(_SAMPLES, max(1000, 20 * len(data.objects)))
-    cascade, stride = PaperCascade(data.aspect, ()), stride_for(data)
+    cascade = PaperCascade(data.aspect, (), mirrors=augmentation.mirrors, turns=augmentation.turns)
+    stride = stride_for(data)
 
     @cache
     def miner(is_coarse: bool) -> Miner:
@@ -42,7 +43,7 @@ def train_paper(data: TrainingSet, augmentation: Augmentation, run: Run) -> Trai
         grid = candidate_windows(
             partial(scan_layers, aspect=data.aspect, coarse_stride=scanned), data, augmentation, run.rng(3)
         )
-        return Miner(data, grid, run, () if is_coarse else cascade.coarse_stages)
+        return Miner(data, grid, run, () if is_coarse else cascade.coarse_stages, augmentation)
 
     def next_is_coarse() -> bool:
         if settings.exhaustive or data.crops or cascade.fine_stages:
