@@ -10,7 +10,9 @@ import covcascade
 from covcascade import InputError
 from covcascade.descriptors.catalogue import make_descriptor
 from covcascade.detection.grid import Grid, whole_picture
-from covcascade.recipes.paper import coarse
+from covcascade.detection.mean_shift import mean_shift
+from covcascade.recipes.paper import coarse, model
+from covcascade.recipes.paper import train as paper
 from covcascade.recipes.paper.cascade import Cascade
 from covcascade.recipes.paper.mining import Miner
 from covcascade.synthetic import micrographs
@@ -72,6 +74,32 @@ def test_fine_negatives_are_all_the_background_children_of_what_the_coarse_stage
     assert len(mined) and sorted(mined[["x", "y", "size"]].tolist()) == sorted(
         expected[["x", "y", "size"]].tolist()
     )
+
+
+def test_no_stage_can_tell_its_classes_apart_by_their_pose(data, monkeypatch):
+    samples = []
+    monkeypatch.setattr(paper, "fit_stage", lambda *args: samples.append(args[2:4]) or fit_stage(*args))
+    assert covcascade.train(data, **QUICK).finder.fine_stages
+    for positives, negatives in samples:
+        assert negatives["angle"].std() == pytest.approx(positives["angle"].std(), rel=0.3)
+        assert abs(negatives["mirror"].mean()) < 0.5
+
+
+@pytest.mark.parametrize(
+    ("mirrors", "turns", "poses"), [(False, False, 1), (True, False, 2), (True, True, 8)]
+)
+def test_siblings_take_only_the_poses_that_objects_have(data, mirrors, turns, poses):
+    windows = coarse.children(coarse_grid(data)[0:3], 0.3)
+    coarse.pose_children(windows, mirrors, turns)
+    assert len(set(windows[["angle", "mirror"]][8:16].tolist())) == poses
+
+
+def test_a_weak_exhaustive_cascade_merges_only_its_best_hits(data, monkeypatch):
+    weak, counts = covcascade.train(data, exhaustive=True, **QUICK | {"stages": 1, "max_learners": 1}), []
+    monkeypatch.setattr(model, "mean_shift", lambda hits: counts.append(len(hits)) or mean_shift(hits))
+    monkeypatch.setattr(model, "_FEW_HITS", 1000)
+    result = covcascade.evaluate(weak, TEST, by_stage=True)
+    assert 0 < sum(counts) < result.stages.fppw[-1] * result.stages.windows / 2
 
 
 def test_a_cascade_cut_to_its_coarse_stages_still_detects(detector):

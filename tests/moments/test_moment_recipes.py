@@ -9,6 +9,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy.linalg import eigvalsh
+from scipy.spatial.distance import cdist
 
 import covcascade
 from covcascade import InputError
@@ -22,6 +23,7 @@ from covcascade.imaging.levels import Levels
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.windows import make_windows
 from covcascade.recipes.svm import train as svm
+from covcascade.recipes.svm.train_classifiers import fit_gaussian, fit_linear
 from covcascade.simd import Workspace
 from covcascade.spd.geometry import inverse_root
 from covcascade.synthetic import micrographs
@@ -87,7 +89,7 @@ def test_a_cascades_moments_hardly_feel_contrast(name):
 def test_orders_past_float32_go_only_to_the_svm(train_svm):
     with pytest.raises(InputError, match="RM up to order 4"):
         covcascade.train(TRAIN, recipe="paper", descriptor="rm", order=5)
-    assert train_svm(order=5, features="color").finder.group.length == 5
+    assert train_svm(order=5, features="color").finder.group.length == 6
 
 
 def test_geodesic_distances_match_generalised_eigenvalues():
@@ -100,6 +102,19 @@ def test_geodesic_distances_match_generalised_eigenvalues():
     found = squared_distances(packed, inverse_root(matrices[:5]).astype(np.float32))[:, :19]
     expected = [[(np.log(eigvalsh(a, b)) ** 2).sum() for a in matrices] for b in matrices[:5]]
     assert_allclose(found, expected, rtol=0.01, atol=1e-3)
+
+
+def test_the_gaussian_svm_follows_its_formula_and_finds_a_class_that_no_plane_parts():
+    rng = np.random.default_rng(0)
+    points = rng.normal(size=(3, 1600))
+    is_inner = (points**2).sum(axis=0) < 1.5
+    vectors = in_whole_vectors(5 + np.array([[1, 0, 0], [1, 0.1, 0], [0, 0, 30]]) @ points)
+    machine = fit_gaussian(vectors[:, :800], is_inner[:800], rng)
+    whitened = vectors.T.astype(float) @ machine.whitener + machine.offset
+    expected = np.exp(-cdist(whitened, machine.support.T, "sqeuclidean")) @ machine.weights + machine.bias
+    assert_allclose(machine.margins(vectors), expected, atol=1e-2)
+    assert ((expected > 0) == is_inner)[800:].mean() > 0.9
+    assert ((fit_linear(vectors, is_inner).margins(vectors) > 0) == is_inner).mean() < 0.7
 
 
 @pytest.mark.parametrize("name", ["cm", "cmi", "rm", "covariance"])

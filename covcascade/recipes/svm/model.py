@@ -12,7 +12,7 @@ from covcascade.descriptors.geodesic import in_whole_vectors
 from covcascade.detection.finder import Finder
 from covcascade.detection.grid import Grid, Layer, ScanRegion, layers_of
 from covcascade.detection.mean_shift import mean_shift
-from covcascade.detection.suppression import suppress
+from covcascade.detection.suppression import soft_suppress, suppress
 from covcascade.detection.tiles import Tiles, shared_tiles
 from covcascade.detections import Detections
 from covcascade.imaging.pyramid import Pyramids
@@ -26,7 +26,7 @@ _BATCH = 16 * CHUNK
 _MOST_HITS, _FEW_HITS = 0.02, 500
 """A linear SVM may pass a tenth of a scene. Only this part, the best, is merged, or this number."""
 _EVEN_ODDS = 5.0
-"""The density of margins that scores ½."""
+"""The density of hits that scores ½."""
 _OPENING = np.ones((2, 2), bool)
 
 
@@ -124,8 +124,9 @@ class SvmScan(Finder):
         most = max(round(_MOST_HITS * len(grid)), _FEW_HITS)
         passing = passing[np.argsort(-margins[passing], kind="stable")[:most]]
         boxes, classes = boxes_of(grid[passing], self.aspect), np.zeros(len(passing), np.intp)
-        modes = mean_shift(Detections(boxes, margins[passing].astype(float), classes))
-        return suppress(replace(modes, scores=modes.scores / (modes.scores + _EVEN_ODDS)), 0.3)
+        # Many windows that agree say more than one that scores high.
+        modes = mean_shift(Detections(boxes, np.sqrt(margins[passing], dtype=float), classes))
+        return soft_suppress(replace(modes, scores=modes.scores / (modes.scores + _EVEN_ODDS)), 0.2, 0.65)
 
     def _components(self, layer: Layer, scores: np.ndarray) -> Detections:
         """A hit at the weighted centre of each connected group of windows, scored by the best of them."""

@@ -9,6 +9,7 @@ import numpy as np
 from covcascade.descriptors.catalogue import region_descriptor
 from covcascade.descriptors.extractor import PatchGroup
 from covcascade.descriptors.geodesic import PlainCovariance
+from covcascade.descriptors.radial import RadialMoments
 from covcascade.detection.grid import Grid, Layer
 from covcascade.imaging.windows import join_windows
 from covcascade.parallel import spans
@@ -21,8 +22,9 @@ from covcascade.training.training_set import TrainingSet
 from covcascade.training.validation import Trained
 from covcascade.training.views import CROP_EXTENT, fitting_stride, lattice_view, view_for
 
-_STRIDE, _EXTENT = 1 / 6, 7 / 6
-_RM_ORDER = 3
+_STRIDE, _EXTENT = 1 / 6, 8 / 6
+_LINEAR_ROUNDS = 2
+"""Later rounds fit a Gaussian kernel to moments, for the windows that the linear SVM passes."""
 _MINING_ROUNDS, _MINED_WINDOWS = 3, 300_000
 _BAND, _BANDS_AT_ONCE = 30, 16
 _SAMPLES, _KERNEL_SAMPLES = 3000, 500
@@ -36,20 +38,16 @@ def train_svm(data: TrainingSet, augmentation: Augmentation, run: Run) -> Traine
     count = _KERNEL_SAMPLES if isinstance(scan.group.descriptor, PlainCovariance) else _SAMPLES
     rng = run.rng(2)
     drawn = data.object_windows[draw_objects(data, rng, _SAMPLES)]
-    positives = augmentation.posed(jittered(drawn, rng, scan.stride / 2, math.log(scan.scale_step) / 2), rng)
-    # A linear SVM would lean on the few tints that the labels have. The negatives keep their contrast,
-    # so that of the positives must not fall on average.
-    positives = replace(augmentation, crops=False, fading=0).tinted(positives, rng)
-    if augmentation.any_hue:
-        positives["hue"] = rng.uniform(-np.pi, np.pi, len(positives))
+    positives = jittered(drawn, rng, scan.stride / 2, math.log(scan.scale_step) / 2)
+    positives = _varied(positives, augmentation, rng)
     negatives = join_windows([])
     for number in range(1, _MINING_ROUNDS + 2):
         fresh = _false_alarms(scan, data, grid, run.rng(2, number), run)[:count]
         if len(fresh) < _FEWEST_NEGATIVES:
             require(scan.classifiers, "the images hold no background to learn from: add background images")
             break
-        negatives = join_windows([negatives, fresh])
-        scan = run.step(partial(_fit, scan, data, positives[:count], negatives)) or scan
+        negatives = join_windows([negatives, _varied(fresh, augmentation, rng)])
+        scan = run.step(partial(_fit, scan, data, positives[:count], negatives, number)) or scan
         run.report(
             "stages",
             number / (_MINING_ROUNDS + 1),
@@ -60,13 +58,21 @@ def train_svm(data: TrainingSet, augmentation: Augmentation, run: Run) -> Traine
     return Trained(scan)
 
 
+def _varied(windows: np.ndarray, augmentation: Augmentation, rng: np.random.Generator) -> np.ndarray:
+    """For both classes alike, or an SVM would lean on the few tints that its scenes have."""
+    windows = replace(augmentation, crops=False, fading=0).tinted(augmentation.posed(windows, rng), rng)
+    if augmentation.any_hue:
+        windows["hue"] = rng.uniform(-np.pi, np.pi, len(windows))
+    return windows
+
+
 def _untrained(data: TrainingSet, run: Run) -> SvmScan:
     settings, color = run.settings, data.pyramids.color
     name, geometry = settings.descriptor or "rm", settings.geometry or "straight"
-    order = settings.order or (_RM_ORDER if name == "rm" else None)
-    descriptor = region_descriptor(name, color, settings.features, order)
-    kernel = "geodesic-kernel" if name == "covariance" else "linear"
-    run.notes.append(f"Classifier: a {kernel} SVM on {name} descriptors of {geometry} windows")
+    descriptor = region_descriptor(name, color, settings.features, settings.order)
+    if isinstance(descriptor, RadialMoments):  # Every higher order is blind at the window's centre.
+        descriptor = replace(descriptor, first_order=0)
+    run.notes.append(f"Classifiers: SVMs on {name} descriptors of {geometry} windows")
     stride = fitting_stride(_STRIDE, data.aspect)
     if geometry == "straight" and not data.crops:
         view = lattice_view(data.aspect, stride, _EXTENT, spectral=False)
@@ -113,7 +119,12 @@ def _scanned(
 
 
 def _fit(
-    scan: SvmScan, data: TrainingSet, positives: np.ndarray, negatives: np.ndarray, _: object
+    scan: SvmScan,
+    data: TrainingSet,
+    positives: np.ndarray,
+    negatives: np.ndarray,
+    number: int,
+    rng: np.random.Generator,
 ) -> SvmScan:
     from covcascade.recipes.svm import train_classifiers  # scikit-learn is slow to import.
 
@@ -122,7 +133,11 @@ def _fit(
     vectors = scan.extractor.vectors(data.pyramids, windows)[:, : len(windows)]
     is_object = np.arange(len(windows)) < len(positives)
     if not isinstance(scan.group.descriptor, PlainCovariance):
-        return replace(scan, classifiers=(train_classifiers.fit_linear(vectors, is_object),))
+        if number <= _LINEAR_ROUNDS:
+            return replace(scan, classifiers=(train_classifiers.fit_linear(vectors, is_object),))
+        return replace(
+            scan, classifiers=(scan.classifiers[0], train_classifiers.fit_gaussian(vectors, is_object, rng))
+        )
     # The gate's work is the plain background, which only the first round samples fairly.
     gate = scan.classifiers[0] if scan.classifiers else train_classifiers.fit_gate(vectors, is_object)
     return replace(scan, classifiers=(gate, train_classifiers.fit_geodesic(vectors, is_object)))

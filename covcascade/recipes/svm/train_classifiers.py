@@ -1,26 +1,67 @@
 """Fitting support vector classifiers to descriptors, one a column."""
 
+from dataclasses import replace
+
 import numpy as np
 from sklearn.model_selection import StratifiedKFold, cross_val_score
 from sklearn.svm import SVC, LinearSVC
 
 from covcascade.descriptors.geodesic import in_whole_vectors, squared_distances, tangent_vectors, unpack
-from covcascade.recipes.svm.classifiers import GeodesicSvm, LinearSvm, TangentSvm, geodesic_kernel
+from covcascade.recipes.svm.classifiers import (
+    GaussianSvm,
+    GeodesicSvm,
+    LinearSvm,
+    TangentSvm,
+    gaussian_kernel,
+)
+from covcascade.simd.linear import ROWS
 from covcascade.spd.geometry import inverse_root, karcher_mean
 
 _GAMMAS = (0.5, 1, 2, 4, 8)
 """The grid that is searched, in units of one over the median squared distance."""
 _KERNEL_C, _FOLDS = 10.0, 3
 _GATE_MISSES = 0.005
+_SUPPORT, _GAUSSIAN_GAMMA = 256, 0.5
+"""The second is in units of one over the descriptor's length."""
+_LEAST_EIGENVALUE = 1e-4
 
 
 def fit_linear(vectors: np.ndarray, is_object: np.ndarray) -> LinearSvm:
+    samples, centre, spread = _standardised(vectors)
+    svm = LinearSVC(dual=False, class_weight="balanced").fit(samples, is_object)
+    weights = svm.coef_[0] / spread
+    return LinearSvm(weights.astype(np.float32), float(svm.intercept_[0] - weights @ centre))
+
+
+def fit_gaussian(vectors: np.ndarray, is_object: np.ndarray, rng: np.random.Generator) -> GaussianSvm:
+    """By Nyström's method, so that a few samples drawn from both classes are all its support."""
+    samples, centre, spread = _standardised(vectors)
+    scaling = _whitening(samples.T @ samples / len(samples)) * np.sqrt(_GAUSSIAN_GAMMA / len(centre))
+    scaling = np.pad(scaling, ((0, 0), (0, -len(centre) % ROWS)))
+    shares = 0.5 / np.bincount(is_object)[is_object.astype(int)]
+    drawn = rng.choice(len(samples), _SUPPORT, replace=len(samples) < _SUPPORT, p=shares)
+    parts = scaling / spread[:, None], -centre / spread @ scaling, (samples[drawn] @ scaling).T
+    machine = GaussianSvm(
+        np.zeros(_SUPPORT), 0.0, *(np.ascontiguousarray(each, np.float32) for each in parts)
+    )
+    kernel = machine.inputs(in_whole_vectors(vectors))[:, : len(samples)].astype(float)
+    basis = _whitening(kernel[:, drawn])
+    svm = LinearSVC(dual=True, tol=0.05, class_weight="balanced", random_state=0)
+    svm.fit(kernel.T @ basis, is_object)
+    return replace(machine, weights=(basis @ svm.coef_[0]).astype(np.float32), bias=float(svm.intercept_[0]))
+
+
+def _standardised(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The samples, one a row, and the centre and spread that were taken from them."""
     samples = vectors.T.astype(float)
     centre = samples.mean(axis=0)
     spread = samples.std(axis=0) + 1e-5 * np.abs(centre) + 1e-12  # Rounding noise is not blown up.
-    svm = LinearSVC(dual=False, class_weight="balanced").fit((samples - centre) / spread, is_object)
-    weights = svm.coef_[0] / spread
-    return LinearSvm(weights.astype(np.float32), float(svm.intercept_[0] - weights @ centre))
+    return (samples - centre) / spread, centre, spread
+
+
+def _whitening(gram: np.ndarray) -> np.ndarray:
+    values, axes = np.linalg.eigh(gram)
+    return axes / np.sqrt(values.clip(0) + _LEAST_EIGENVALUE)
 
 
 def fit_geodesic(packed: np.ndarray, is_object: np.ndarray) -> GeodesicSvm:
@@ -31,11 +72,11 @@ def fit_geodesic(packed: np.ndarray, is_object: np.ndarray) -> GeodesicSvm:
     svm = SVC(C=_KERNEL_C, kernel="precomputed", class_weight="balanced")
 
     def area_under_roc(gamma: float) -> float:
-        kernel = geodesic_kernel(squares, gamma)
+        kernel = gaussian_kernel(squares, gamma)
         return cross_val_score(svm, kernel, is_object, scoring="roc_auc", cv=StratifiedKFold(_FOLDS)).mean()
 
     gamma = max(np.divide(_GAMMAS, max(float(np.median(squares)), 1e-3)).tolist(), key=area_under_roc)
-    svm.fit(geodesic_kernel(squares, gamma), is_object)
+    svm.fit(gaussian_kernel(squares, gamma), is_object)
     weights = svm.dual_coef_[0].astype(np.float32)
     return GeodesicSvm(weights, float(svm.intercept_[0]), gamma, whiteners[svm.support_])
 
