@@ -7,8 +7,8 @@ import numpy as np
 import numpy.typing as npt
 
 from covcascade.errors import InputError
-from covcascade.simd import WIDTH, kernel, load, narrow, scratch, splat, store
-from covcascade.spd.lanes import MAX_PACKED, MAX_SIDE, at, fit_poles, whiten
+from covcascade.simd import WIDTH, aligned, inline, kernel, load, narrow, scratch, splat, store
+from covcascade.spd.lanes import MAX_PACKED, MAX_SIDE, at, fit_poles, whiten_row
 from covcascade.spd.tridiagonal import POLES, log_vector
 
 _FAST_CONDITION = 2e4
@@ -31,9 +31,10 @@ def log_map(matrices: npt.ArrayLike, reference: npt.ArrayLike) -> np.ndarray:
     whitener = inverse_root(reference)
     vectors = np.empty((len(stack), side * (side + 1) // 2))
     hard = np.ones(len(stack), bool)
-    if side <= MAX_SIDE:
-        staging, results = np.empty((MAX_PACKED, WIDTH)), np.empty((MAX_PACKED + 1, WIDTH), np.float32)
-        _log_map(stack, whitener, fit_poles(POLES, 4e-5), staging, results, vectors, hard, tuple(range(side)))
+    if len(stack) and side <= MAX_SIDE:
+        staging, results = aligned((MAX_PACKED * WIDTH,), float), aligned(((MAX_PACKED + 1) * WIDTH,))
+        poles, flat = fit_poles(POLES, 4e-5), stack.reshape(len(stack), side * side)
+        _log_map(flat, whitener, poles, staging, results, vectors, hard, tuple(range(side)))
     if hard.any():
         with np.errstate(invalid="ignore"):
             logs = _positive_function(np.log, whitener @ stack[hard] @ whitener)
@@ -93,6 +94,27 @@ def _positive_function(function: Callable[[np.ndarray], np.ndarray], matrices: n
     return (axes * function(values)[..., None, :]) @ np.swapaxes(axes, -1, -2)
 
 
+@inline
+def _stage(stack: np.ndarray, number: int, lane: int, staging: np.ndarray, axis: tuple[int, ...]) -> None:
+    """Past the end, the last matrix repeats."""
+    side, source = len(axis), stack[min(number, len(stack) - 1)]
+    for i in range(side):
+        for j in range(side):
+            if j >= i:
+                staging[at(i, j, side) * WIDTH + lane] = source[i * side + j]
+
+
+@inline
+def _deliver(
+    results: np.ndarray, lane: int, number: int, vectors: np.ndarray, hard: np.ndarray, axis: tuple[int, ...]
+) -> None:
+    size, vector = len(axis) * (len(axis) + 1) // 2, vectors[number]
+    for t in range(size):
+        vector[t] = results[t * WIDTH + lane]
+    in_range = abs(results[lane]) < 50  # Far from float32's overflow, and not NaN.
+    hard[number] = not (in_range and 0 < results[size * WIDTH + lane] < _FAST_CONDITION)
+
+
 @kernel
 def _log_map(
     stack: np.ndarray,
@@ -104,26 +126,26 @@ def _log_map(
     hard: np.ndarray,
     axis: tuple[int, ...],
 ) -> None:
-    side = len(axis)
+    side, count = len(axis), len(stack)
     size = side * (side + 1) // 2
-    exact = scratch(MAX_PACKED, load(staging, 0))
+    exact, whitened = scratch(MAX_PACKED, load(staging, 0)), scratch(MAX_PACKED, load(staging, 0))
     matrix, out = scratch(MAX_PACKED, splat(0)), scratch(MAX_PACKED, splat(0))
-    for first in range(0, len(stack), WIDTH):
-        for lane in range(WIDTH):
-            source = stack[min(first + lane, len(stack) - 1)]
-            for i in range(side):
-                for j in range(i, side):
-                    staging[at(i, j, side), lane] = source[i, j]
+    for lane in range(WIDTH):
+        _stage(stack, lane, lane, staging, axis)
+    for first in range(0, count, WIDTH):
         for t in range(size):
             exact[t] = load(staging, t * WIDTH)
-        whiten(exact, whitener, axis)  # In float64, so the reference's condition costs nothing.
+        for i in range(side):
+            # The next matrices come and the last results go between rows, which hides the wait for memory.
+            for lane in range(i * WIDTH // side, (i + 1) * WIDTH // side):
+                _stage(stack, first + WIDTH + lane, lane, staging, axis)
+                if first:
+                    _deliver(results, lane, first - WIDTH + lane, vectors, hard, axis)
+            whiten_row(exact, whitener, i, whitened, axis)  # In float64, for an ill-conditioned reference.
         for t in range(size):
-            matrix[t] = narrow(exact[t])
+            matrix[t] = narrow(whitened[t])
         store(results, size * WIDTH, log_vector(matrix, poles, out, axis))
         for t in range(size):
             store(results, t * WIDTH, out[t])
-        for lane in range(min(WIDTH, len(stack) - first)):
-            for t in range(size):
-                vectors[first + lane, t] = results[t, lane]
-            in_range = abs(results[0, lane]) < 50  # Far from float32's overflow, and not NaN.
-            hard[first + lane] = not (in_range and 0 < results[size, lane] < _FAST_CONDITION)
+    for number in range((count - 1) // WIDTH * WIDTH, count):
+        _deliver(results, number % WIDTH, number, vectors, hard, axis)

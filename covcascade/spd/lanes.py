@@ -16,7 +16,6 @@ from covcascade.simd import Lanes, inline, log, scratch, splat
 
 MAX_SIDE = 10
 MAX_PACKED = MAX_SIDE * (MAX_SIDE + 1) // 2
-_MAX_SQUARE = MAX_SIDE**2
 
 
 @cache
@@ -41,28 +40,34 @@ def at(i: int, j: int, side: int) -> int:
 
 
 @inline
-def whiten(matrix: Lanes, whitener: np.ndarray, axis: tuple[int, ...]) -> None:
-    """matrix = whitener @ matrix @ whitener, for a symmetric whitener that all lanes share."""
+def whiten_row(matrix: Lanes, whitener: np.ndarray, i: int, out: Lanes, axis: tuple[int, ...]) -> None:
+    """Row i of out = whitener @ matrix @ whitener, for a symmetric whitener that all lanes share."""
     side = len(axis)
-    half = scratch(_MAX_SQUARE, matrix[0])
-    for i in range(side):
-        for j in range(side):
-            total = matrix[at(0, j, side)] * whitener[i, 0]
-            for k in range(1, side):
-                total += matrix[at(k, j, side)] * whitener[i, k]
-            half[i * side + j] = total
     row = scratch(MAX_SIDE, matrix[0])
+    for j in range(side):
+        total = matrix[at(0, j, side)] * whitener[i, 0]
+        for k in range(1, side):
+            total += matrix[at(k, j, side)] * whitener[i, k]
+        row[j] = total
+    start = at(i, i, side) - i
+    for j in range(side - 1, -1, -1):
+        if j < i:
+            break
+        total = row[0] * whitener[j, 0]
+        for k in range(1, side):
+            total += row[k] * whitener[j, k]
+        out[start + j] = total
+
+
+@inline
+def whiten(matrix: Lanes, whitener: np.ndarray, axis: tuple[int, ...]) -> None:
+    """All the rows, in place."""
+    side = len(axis)
+    source = scratch(MAX_PACKED, matrix[0])
+    for t in range(side * (side + 1) // 2):
+        source[t] = matrix[t]
     for i in range(side):
-        for k in range(side):
-            row[k] = half[i * side + k]
-        start = at(i, i, side) - i
-        for j in range(side - 1, -1, -1):
-            if j < i:
-                break
-            total = row[0] * whitener[j, 0]
-            for k in range(1, side):
-                total += row[k] * whitener[j, k]
-            matrix[start + j] = total
+        whiten_row(source, whitener, i, matrix, axis)
 
 
 @inline
