@@ -176,7 +176,7 @@ def _class_table(labelled: LabelledSet) -> list[str]:
 def _unlabelled_objects(labelled: LabelledSet) -> str | None:
     """From the first few labelled images, as training will look at them."""
     from covcascade.api import prepare
-    from covcascade.recipes.auto.lookalikes import first_regions, survey
+    from covcascade.recipes.auto.lookalikes import survey
     from covcascade.training.run import Run
     from covcascade.training.settings import Settings
 
@@ -184,7 +184,7 @@ def _unlabelled_objects(labelled: LabelledSet) -> str | None:
         data = prepare(
             replace(labelled, scenes=tuple(s for s in labelled.scenes if len(s.boxes))[:_SURVEYED_SCENES])
         )
-        if (seen := survey(data, first_regions(data), Run(Settings()))).is_scattered:
+        if (seen := survey(data, data.first_regions(), Run(Settings()))).is_scattered:
             return (
                 f"about {seen.unlabelled:,} objects look unlabelled, beside {seen.labelled:,} with labels: "
                 "training takes them for more of the same, unless you give --labelled all"

@@ -13,8 +13,8 @@ from covcascade.parallel import spans
 from covcascade.records import record, require, require_array
 from covcascade.simd import Workspace, padded, workspace
 
-CHUNK = 240
-"""Windows that are described at once. An odd count of vectors spreads rows over the cache's sets."""
+CHUNK = 112
+"""Windows that are described at once, in the cache. An odd count of vectors spreads rows over its sets."""
 _MAX_VALUES = 2**17
 
 

@@ -10,6 +10,7 @@ from covcascade.simd import (
     WIDTH,
     Lanes,
     clamp,
+    fabs,
     gather_pairs,
     inline,
     kernel,
@@ -19,6 +20,7 @@ from covcascade.simd import (
     store,
     to_float,
     truncate,
+    where,
 )
 
 _NEUTRAL = {
@@ -133,6 +135,17 @@ def load_frame(octaves: np.ndarray, windows: np.ndarray, first: int, step: float
         own[_CHROMA_COS] = window.saturation / CHROMA_STEPS * cos
         own[_CHROMA_SIN] = window.saturation / CHROMA_STEPS * sin
         own[_U_SHIFT], own[_V_SHIFT] = window.u_shift, window.v_shift
+
+
+@inline
+def distance_to_edge(frame: np.ndarray, cos: float, sin: float, most: float) -> Lanes:
+    """From each window's centre to the picture's edge, along a direction of its own, in window sizes."""
+    dx = load(frame, X_PER_DX * WIDTH) * cos + load(frame, X_PER_DY * WIDTH) * sin
+    dy = load(frame, Y_PER_DX * WIDTH) * cos + load(frame, Y_PER_DY * WIDTH) * sin
+    x, y = load(frame, X * WIDTH), load(frame, Y * WIDTH)
+    across = (where(dx > 0, load(frame, LAST_COLUMN * WIDTH) - x, x) + 0.5) / (fabs(dx) + 1e-6)
+    down = (where(dy > 0, load(frame, LAST_ROW * WIDTH) - y, y) + 0.5) / (fabs(dy) + 1e-6)
+    return clamp(min(across, down), 0, most)
 
 
 @inline

@@ -10,14 +10,7 @@ import numpy as np
 from covcascade.geometry.outlines import Outlines
 from covcascade.imaging.windows import (
     FRAME_ROWS,
-    LAST_COLUMN,
-    LAST_ROW,
-    X_PER_DX,
-    X_PER_DY,
-    Y_PER_DX,
-    Y_PER_DY,
-    X,
-    Y,
+    distance_to_edge,
     load_frame,
     make_windows,
     sample,
@@ -25,18 +18,14 @@ from covcascade.imaging.windows import (
 )
 from covcascade.simd import (
     WIDTH,
-    Lanes,
     Workspace,
-    clamp,
     fabs,
-    inline,
     kernel,
     load,
     scratch,
     splat,
     sqrt,
     store,
-    where,
 )
 
 RAYS, RADII, BLOCK = 32, 24, 16
@@ -146,16 +135,6 @@ def unroll(source: tuple, windows: np.ndarray, room: Workspace) -> np.ndarray:
     return inputs
 
 
-@inline
-def _distance_to_edge(frame: np.ndarray, cos: float, sin: float) -> Lanes:
-    dx = load(frame, X_PER_DX * WIDTH) * cos + load(frame, X_PER_DY * WIDTH) * sin
-    dy = load(frame, Y_PER_DX * WIDTH) * cos + load(frame, Y_PER_DY * WIDTH) * sin
-    x, y = load(frame, X * WIDTH), load(frame, Y * WIDTH)
-    across = (where(dx > 0, load(frame, LAST_COLUMN * WIDTH) - x, x) + 0.5) / (fabs(dx) + 1e-6)
-    down = (where(dy > 0, load(frame, LAST_ROW * WIDTH) - y, y) + 0.5) / (fabs(dy) + 1e-6)
-    return clamp(min(across, down), 0, REACH)
-
-
 @kernel
 def _unroll(source: tuple, windows: np.ndarray, buffers: tuple, out: np.ndarray) -> None:
     """Intensity, its steps and the colours along each ray, standardised; then the window's own shape."""
@@ -203,6 +182,6 @@ def _unroll(source: tuple, windows: np.ndarray, buffers: tuple, out: np.ndarray)
             store(out, at + pitch, from_box * (4 / max(abs(cos), abs(sin)) - 4))
             store(out, at + 2 * pitch, fabs(elongation) * 2)
             store(out, at + 3 * pitch, elongation * (2 * (cos * cos - sin * sin)))
-            store(out, at + 4 * pitch, (REACH - _distance_to_edge(frame, cos, sin)) * 4)
+            store(out, at + 4 * pitch, (REACH - distance_to_edge(frame, cos, sin, REACH)) * 4)
             for k in range(5, 8):
                 store(out, at + k * pitch, splat(0))

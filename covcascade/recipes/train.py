@@ -45,7 +45,7 @@ RECIPES: dict[str, Callable[[TrainingSet, Augmentation, Run], Trained]] = {
 
 _OUTLINE_STEPS, _OUTLINE_STEPS_AN_OBJECT = 2400, 4
 _FADING, _DISGUISING = 0.4, 0.45
-_USUAL_QUALITY = 0.78
+_USUAL_QUALITY = 0.72
 """What judging the outlines leaves of a typical score."""
 
 

@@ -4,11 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from covcascade.geometry.boxes import log_aspects
 from covcascade.imaging.orientation import oriented
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.training.training_set import TrainingSet
 
 _LEAN, _WOBBLE = 0.08, 0.15
+_ODDEST = 6
 _RECOLOURED, _FAINTEST = 0.15, 1.8
 
 
@@ -93,11 +95,19 @@ class Augmentation:
         return result
 
 
-def draw_objects(data: TrainingSet, rng: np.random.Generator, count: int) -> np.ndarray:
-    return draw_classes(data.objects.classes, rng, count)
+def draw_objects(
+    data: TrainingSet, rng: np.random.Generator, count: int, odd_weight: float = 0.0
+) -> np.ndarray:
+    """Indices into `data.objects`. `odd_weight` favours the small and slender, like slivers at the frame."""
+    sizes, aspects = np.log(data.object_windows["size"]), log_aspects(data.objects.boxes)
+    small, slender = ((each - np.median(each)) / (each.std() + 0.1) for each in (sizes, aspects))
+    oddness = np.minimum(np.minimum(small, 0) ** 2 + slender**2, _ODDEST) * (1 - data.scarcity)
+    return draw_classes(data.objects.classes, rng, count, 1 + odd_weight * oddness)
 
 
-def draw_classes(classes: np.ndarray, rng: np.random.Generator, count: int) -> np.ndarray:
+def draw_classes(
+    classes: np.ndarray, rng: np.random.Generator, count: int, weights: np.ndarray | float = 1.0
+) -> np.ndarray:
     """Indices into `classes`, with rare ones drawn more often than their share."""
-    shares = np.bincount(classes)[classes] ** -0.5
+    shares = np.bincount(classes)[classes] ** -0.5 * weights
     return rng.choice(len(shares), count, p=shares / shares.sum())

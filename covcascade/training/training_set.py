@@ -22,6 +22,8 @@ from covcascade.training.shape import window_aspect
 BACKGROUND_IOU = 0.3
 """A window that overlaps the window of every label less is background."""
 _ENOUGH_VARIETY = 150
+_SAMPLED_AREA = 8000
+"""In areas of a typical object."""
 
 
 class Assignment(NamedTuple):
@@ -144,6 +146,15 @@ class TrainingSet:
             for piece, area in self.pictures.areas.items()
             if is_fitted[piece]
         ]
+
+    def first_regions(self) -> list[ScanRegion]:
+        """Enough of the labelled images to judge the set by, those with objects first."""
+        regions = [region for region in self.whole().scan_regions() if not self.is_unlabelled(region.picture)]
+        regions.sort(key=lambda region: region.picture not in self.object_pieces)
+        areas = (
+            np.cumsum([(x1 - x0) * (y1 - y0) for _, (x0, y0, x1, y1), _ in regions]) / self.typical_size**2
+        )
+        return regions[: int(np.searchsorted(areas, _SAMPLED_AREA)) + 3]
 
     def assign(self, windows: np.ndarray, reshaped: np.ndarray | None = None) -> Assignment:
         """Windows that are marked as `reshaped` may also fit an object's own box."""

@@ -214,7 +214,8 @@ def test_pooled_windows_are_their_groups_weighted_means(seed):
     windows["score"], windows["stretch"] = rng.uniform(-3.9, 6, 300), rng.normal(0, 0.05, 300)
     windows["label"] = np.arange(300)
     leaders = group_leaders(boxes_of(windows, 1.2), windows["score"], 0.65)
-    groups, beliefs = pooled(windows, 1.2), expit(windows["score"])
+    (groups, rows), beliefs = pooled(windows, 1.2), expit(windows["score"])
+    np.testing.assert_array_equal(rows, groups["label"])
     np.testing.assert_array_equal(groups["label"], np.unique(leaders))
     assert len(groups) < 300
     for group in groups:

@@ -80,10 +80,7 @@ def _loosened(scan: DenseScan, marks: TrainingSet, rng: np.random.Generator) -> 
         >= _SCAN_SEES
     ):
         return scan
-    stages = (
-        replace(each, rejection_thresholds=each.rejection_thresholds - _LOOSENING) for each in scan.stages
-    )
-    return replace(scan, stages=tuple(stages))
+    return scan.loosened(_LOOSENING)
 
 
 def _outliner(

@@ -1,5 +1,6 @@
 """The dense scan: stages of trees on cell maps, which all the windows of a tile share."""
 
+from dataclasses import replace
 from functools import cached_property
 from itertools import pairwise
 
@@ -54,6 +55,11 @@ class DenseScan:
     @cached_property
     def _trees(self) -> tuple:
         return *places_of(joined(self.stages, "values"), self.columns, self.rows), rules_of(self.stages)
+
+    def loosened(self, by: float) -> "DenseScan":
+        """With rejection thresholds that are so much lower."""
+        stages = (replace(each, rejection_thresholds=each.rejection_thresholds - by) for each in self.stages)
+        return replace(self, stages=tuple(stages))
 
     def codes(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         """(values, windows up to a multiple of WIDE): the histogram bins that the trees would see."""

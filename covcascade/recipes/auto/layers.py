@@ -6,6 +6,7 @@ from itertools import accumulate
 import numpy as np
 
 from covcascade.descriptors.extractor import PatchGroup
+from covcascade.recipes.auto.pose import POSE_ROWS
 from covcascade.simd import WIDTH, kernel, padded, splat, store
 from covcascade.simd.linear import ROWS, Weights, affine, standardise
 
@@ -15,16 +16,22 @@ _NO_FLOOR = -1e4
 class Architecture:
     """The rows of the one array that the network works in, with a column a window.
 
-    They hold the descriptors, a gap up to a whole vector, the patch codes, then each layer's outputs.
+    They hold the descriptors, any pose, a gap up to a whole vector, the patch codes and each layer's outputs.
     Each of the first groups has an encoder, one small layer that all its patches share. The codes and
     the other groups' descriptors, which lie side by side, feed the first full layer.
     """
 
     def __init__(
-        self, groups: Sequence[PatchGroup], code_lengths: Sequence[int], widths: Sequence[int]
+        self,
+        groups: Sequence[PatchGroup],
+        code_lengths: Sequence[int],
+        widths: Sequence[int],
+        has_pose: bool = False,
     ) -> None:
         self.encoder_count = len(code_lengths)
-        self.described = sum(group.length for group in groups)
+        descriptor_rows = sum(group.length for group in groups)
+        self.described = descriptor_rows + POSE_ROWS * has_pose
+        self.pose = slice(descriptor_rows, self.described)
         first_fed = sum(group.length for group in groups[: len(code_lengths)])
         self.first_code = first_fed + padded(self.described - first_fed, ROWS)
         steps, source, target = [], 0, self.first_code
@@ -36,7 +43,7 @@ class Architecture:
             source = start
         self.steps = np.array(steps, np.int64).reshape(-1, 5)
         """For each encoder and layer: its repeats, then the first row and count of inputs and of outputs."""
-        self.rows = target + sum(widths)
+        self.first_hidden, self.rows = target, target + sum(widths)
         self.outputs = slice(source, self.rows)
 
     def ends(self, values: np.ndarray, step: int) -> tuple[np.ndarray, np.ndarray]:

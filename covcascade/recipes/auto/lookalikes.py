@@ -23,8 +23,6 @@ from covcascade.recipes.auto.model import AutoCascade
 from covcascade.training.run import Run
 from covcascade.training.training_set import TrainingSet
 
-_SURVEYED_AREA = 8000
-"""How much is looked through to decide, in areas of a typical object."""
 _MANY_UNLABELLED, _FEWEST_UNLABELLED, _FEW_LABELS = 0.6, 6, 200
 _FAINTEST, _SHRINKAGE, _FEWEST_SEEN = 0.3, 0.6, 3
 _VIEW = View("straight", 6, 6, 1.5, 1.5)
@@ -53,14 +51,6 @@ class Survey(NamedTuple):
     def is_scattered(self) -> bool:
         least = _MANY_UNLABELLED * self.labelled * (1 if self.labelled <= _FEW_LABELS else 3)
         return self.unlabelled >= max(least, _FEWEST_UNLABELLED)
-
-
-def first_regions(data: TrainingSet) -> list[ScanRegion]:
-    """Enough of the labelled images to tell whether their labels are scattered."""
-    regions = [region for region in data.whole().scan_regions() if not data.is_unlabelled(region.picture)]
-    regions.sort(key=lambda region: region.picture not in data.object_pieces)
-    areas = np.cumsum([(x1 - x0) * (y1 - y0) for _, (x0, y0, x1, y1), _ in regions]) / data.typical_size**2
-    return regions[: int(np.searchsorted(areas, _SURVEYED_AREA)) + 3]
 
 
 def survey(data: TrainingSet, regions: list[ScanRegion], run: Run) -> Survey:

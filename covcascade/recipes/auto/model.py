@@ -1,6 +1,7 @@
 """The `auto` detector: a dense scan, boosted stages on its survivors, and two looks by a network."""
 
 from functools import cached_property, partial
+from typing import NamedTuple
 
 import numpy as np
 
@@ -11,19 +12,31 @@ from covcascade.detection.stage import Stage, run_stages, survivors_of
 from covcascade.detections import Detections
 from covcascade.imaging.orientation import oriented
 from covcascade.imaging.pyramid import Pyramids
-from covcascade.imaging.windows import join_windows
+from covcascade.imaging.windows import boxes_of, join_windows
 from covcascade.parallel import ordered_map, spans, thread_count
+from covcascade.recipes.auto.consensus import agreed_log_odds
 from covcascade.recipes.auto.dense_scan import DenseScan, bundles
 from covcascade.recipes.auto.network import Network
-from covcascade.recipes.auto.pooling import blend_looks, detections_of, faded, pooled
+from covcascade.recipes.auto.pooling import blend_looks, detections_of, faded, less_parts, pooled, thinned
 from covcascade.records import record, require
 from covcascade.simd import padded
 
 PER_OCTAVE = 3
-_WORTH_A_LOOK = -1.0
-"""Windows with lower log odds get no second look."""
+_WORTH_A_LOOK, _WORTH_A_VOTE = -1.0, -2.2
+"""Windows with lower log odds get no second look. With a consensus, fainter ones may yet rise."""
 _BUNDLE, _LEAST_PART = 100_000, 48
 """Windows that are worth a call of the dense scan, and of the network."""
+_DOUBTFUL = (0.0, 7.0)
+"""Where shapes vary, windows with log odds between these get a third look."""
+
+
+class _Look(NamedTuple):
+    mirror: int
+    shares: tuple[float, float]
+    """In the score and in the box, beside the earlier looks."""
+
+
+_SECOND_LOOK, _THIRD_LOOK = _Look(-1, (0.5, 0.7)), _Look(1, (0.33, 0.33))
 
 
 @record("auto-cascade")
@@ -40,11 +53,13 @@ class AutoCascade(Finder):
     """The pairs of classes whose objects lie one inside the other."""
     reshaping: float = 0.0
     """The part of the shape that the first look found which the second look's window takes on."""
+    consensus: float = 0.0
+    """The share that like candidates have in each one's score."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         require(self.dense.stages, "bad dense scan")
-        require(0 <= self.reshaping <= 1, "bad reshaping")
+        require(0 <= self.reshaping <= 1 and 0 <= self.consensus <= 1, "bad reshaping or consensus")
         require(
             all(0 <= each < self.class_count for pair in self.nested for each in pair), "bad nested classes"
         )
@@ -93,7 +108,10 @@ class AutoCascade(Finder):
         return passed
 
     def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
-        return faded(self.candidates(pyramids, region, jobs), self.nesting)
+        return faded(
+            self._judge(pyramids, self.proposals(pyramids, region, jobs), False, jobs),
+            self.nesting,
+        )
 
     def proposals(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> np.ndarray:
         """The windows that pass the dense scan."""
@@ -102,25 +120,63 @@ class AutoCascade(Finder):
         return join_windows(list(ordered_map(partial(self.dense.scan, pyramids), parts, jobs)))
 
     def candidates(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
-        windows = self.proposals(pyramids, region, jobs)
-        found = pooled(self._predict(pyramids, windows, self.stages, jobs), self.aspect, self.nesting)
-        promising = np.flatnonzero(found["score"] > _WORTH_A_LOOK)
-        again = found[promising]
-        again["mirror"] = -1 if self.mirrors else 1
+        """From fewer windows: an outliner has a look of its own at each candidate."""
+        return self._judge(pyramids, thinned(self.proposals(pyramids, region, jobs), self.aspect), True, jobs)
+
+    def _judge(
+        self, pyramids: Pyramids, windows: np.ndarray, for_outlines: bool, jobs: int | None
+    ) -> Detections:
+        found, _ = pooled(self._predict(pyramids, windows, jobs, self.stages), self.aspect, self.nesting)
+        is_promising = found["score"] > (_WORTH_A_VOTE if self.consensus else _WORTH_A_LOOK)
+        features = np.empty((is_promising.sum(), len(self.network.layers[0].bias)), np.float32)
+        self._look_again(
+            pyramids, found, is_promising, _SECOND_LOOK, jobs, features if self.consensus else None
+        )
+        found, leaders = pooled(found, self.aspect, self.nesting)
+        if self.reshaping and not for_outlines:
+            is_doubtful = (found["score"] > _DOUBTFUL[0]) & (found["score"] < _DOUBTFUL[1])
+            self._look_again(pyramids, found, is_doubtful, _THIRD_LOOK, jobs)
+        if self.consensus:
+            if not for_outlines:
+                less_parts(found, self.aspect, self.nesting)
+            seen = is_promising[leaders]
+            own = np.sqrt(features[np.cumsum(is_promising)[leaders[seen]] - 1])
+            boxes = boxes_of(found[seen], self.aspect)
+            found["score"][seen] = agreed_log_odds(boxes, found["score"][seen], own, self.consensus)
+        return detections_of(found, self.aspect)
+
+    def _look_again(
+        self,
+        pyramids: Pyramids,
+        found: np.ndarray,
+        chosen: np.ndarray,
+        look: _Look,
+        jobs: int | None,
+        features: np.ndarray | None = None,
+    ) -> None:
+        """Improve the windows of `found` that a mask picks, from where they now lie."""
+        again = found[chosen]
+        again["mirror"] = look.mirror if self.mirrors else 1
         again["stretch"] *= self.reshaping
-        blend_looks(self._predict(pyramids, again, (), jobs), promising, found)
-        return detections_of(pooled(found, self.aspect, self.nesting), self.aspect)
+        blend_looks(
+            self._predict(pyramids, again, jobs, (), features), np.flatnonzero(chosen), look.shares, found
+        )
 
     def _predict(
-        self, pyramids: Pyramids, windows: np.ndarray, stages: tuple[Stage, ...], jobs: int | None
+        self,
+        pyramids: Pyramids,
+        windows: np.ndarray,
+        jobs: int | None,
+        stages: tuple[Stage, ...],
+        features: np.ndarray | None = None,
     ) -> np.ndarray:
         def predict(part: slice) -> np.ndarray:
-            posed = self.posed(pyramids, windows[part])
-            return self.network.predict(pyramids, survivors_of(stages, pyramids, posed))
+            posed = survivors_of(stages, pyramids, self.posed(pyramids, windows[part]))
+            return self.network.predict(pyramids, posed, None if features is None else features[part])
 
         # Equal parts, and as many for each thread, so that all finish together.
         threads, count = thread_count(jobs), max(len(windows), 1)
-        part_count = threads * -(-count // (threads * CHUNK))
+        part_count = threads * -(-count // (threads * 2 * CHUNK))
         parts = spans(len(windows), max(padded(-(-count // part_count)), _LEAST_PART))
         return join_windows(list(ordered_map(predict, parts, jobs)))
 

@@ -11,6 +11,7 @@ from covcascade.descriptors.extractor import FeatureExtractor, PatchGroup
 from covcascade.imaging.pyramid import Pyramids
 from covcascade.imaging.windows import copy_windows
 from covcascade.recipes.auto.layers import Architecture
+from covcascade.recipes.auto.pose import describe_pose
 from covcascade.records import record, require, require_array
 from covcascade.simd import inline, kernel, padded, workspace
 from covcascade.simd.linear import ROWS, Layer, Weights
@@ -41,10 +42,12 @@ class Network:
     encoders: tuple[Layer, ...]
     layers: tuple[Layer, ...]
     outputs: Outputs
+    has_pose: bool = False
+    """Whether `describe_pose` adds to its inputs."""
 
     def __post_init__(self) -> None:
-        require_array(self.centre, np.float32, (self._architecture.described,), "network centre")
-        require_array(self.scale, np.float32, (self._architecture.described,), "network scale")
+        require_array(self.centre, np.float32, (self._architecture.pose.start,), "network centre")
+        require_array(self.scale, np.float32, (self._architecture.pose.start,), "network scale")
         require(self.layers and len(self.encoders) <= len(self.groups), "bad number of layers")
         taken = [len(layer.weights) for layer in self.encoders + self.layers]
         require(taken == self._architecture.steps[:, 2].tolist(), "the layers do not fit each other")
@@ -59,34 +62,37 @@ class Network:
 
     @cached_property
     def _architecture(self) -> Architecture:
-        return Architecture(
-            self.groups, *([len(each.bias) for each in part] for part in (self.encoders, self.layers))
-        )
+        codes, widths = ([len(each.bias) for each in part] for part in (self.encoders, self.layers))
+        return Architecture(self.groups, codes, widths, self.has_pose)
 
     @cached_property
     def _ready(self) -> tuple[FeatureExtractor, tuple[Weights, ...]]:
         layers = self.encoders + self.layers
         return FeatureExtractor(self.groups), tuple(layer.arrays for layer in layers)
 
-    def predict(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
-        """The windows, moved onto the objects that they see, with their log odds and classes."""
-        (extractor, weights), predicted = self._ready, copy_windows(windows)
+    def predict(
+        self, pyramids: Pyramids, windows: np.ndarray, features: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The windows, moved onto the objects that they see, with their log odds and classes.
+
+        `features` is room for (windows, units): the first so many of `hidden_values`.
+        """
+        (extractor, weights), architecture, predicted = self._ready, self._architecture, copy_windows(windows)
         with workspace() as room:
-            for part, values in extractor.chunks(pyramids, windows, room, self._architecture.rows):
-                outputs = self._architecture.propagate(weights, (self.centre, self.scale), values)
+            for part, values in extractor.chunks(pyramids, windows, room, architecture.rows):
+                describe_pose(pyramids, windows[part], values[architecture.pose], room)
+                outputs = architecture.propagate(weights, (self.centre, self.scale), values)
                 named = by_name(self.outputs, outputs)
                 _apply(named["score"], named["box"], named["classes"], predicted[part])
+                if features is not None:
+                    own = features[part].T
+                    own[:] = values[architecture.first_hidden :][: len(own), : own.shape[1]]
         return predicted
 
     def hidden_values(self, pyramids: Pyramids, windows: np.ndarray) -> np.ndarray:
         """(windows, units) of the full layers before the last."""
-        (extractor, weights), architecture = self._ready, self._architecture
-        rows = slice(architecture.steps[architecture.encoder_count, 3], architecture.outputs.start)
-        hidden = np.empty((len(windows), rows.stop - rows.start), np.float32)
-        with workspace() as room:
-            for part, values in extractor.chunks(pyramids, windows, room, architecture.rows):
-                architecture.propagate(weights, (self.centre, self.scale), values)
-                hidden[part] = values[rows, : len(hidden[part])].T
+        hidden = np.empty((len(windows), sum(len(layer.bias) for layer in self.layers[:-1])), np.float32)
+        self.predict(pyramids, windows, hidden)
         return hidden
 
 

@@ -39,6 +39,7 @@ class Plan:
     """For each class, its number in `start`, if that knows them."""
     retreat: float = 0.0
     """The part of the way that the weights go back to `start` at the end, to keep more of what it knew."""
+    wants_pose: bool = False
 
 
 def suits_general_model(data: TrainingSet, settings: Settings) -> bool:
@@ -88,7 +89,12 @@ def plan_for(data: TrainingSet, settings: Settings, start: Network | None = None
         decay = float(np.clip(_DECAY_OBJECTS / count, 0.2, 1.4))
         plan = Plan(None, 1, min(_FEWEST_STEPS + _STEPS_AN_OBJECT * count, _STEPS * share), _RATE, decay)
     steps_wanted = settings.steps or plan.steps * (budget if 1 < budget < math.inf else 1)
-    return replace(plan, effort=min(plan.effort, max(budget, 0.05)), steps=steps_wanted)
+    return replace(
+        plan,
+        effort=min(plan.effort, max(budget, 0.05)),
+        steps=steps_wanted,
+        wants_pose=count >= _FEWEST_FOR_SHAPES and not data.crops,
+    )
 
 
 def size_prior_for(data: TrainingSet) -> SizePrior | None:

@@ -91,9 +91,11 @@ class Sampler:
         )
         windows = join_windows([objects, jittered(self._candidates[source], rng, 0.08, 0.12)])
         reshaped = rng.random(count) < _RESHAPED * bool(self._augmentation.reshaping)
-        windows["stretch"][reshaped] = self._stretches(windows[reshaped], rng)
-        for axis, gain in zip("xy", np.exp(np.outer([1, -1], windows["stretch"][:on_objects])), strict=True):
-            windows[axis][:on_objects] = exact[axis] + (objects[axis] - exact[axis]) * gain
+        if reshaped.any():
+            windows["stretch"][reshaped] = self._stretches(windows[reshaped], rng)
+            gains = np.exp(np.outer([1, -1], windows["stretch"][:on_objects]))
+            for axis, gain in zip("xy", gains, strict=True):
+                windows[axis][:on_objects] = exact[axis] + (objects[axis] - exact[axis]) * gain
         windows["stretch"] += rng.normal(0, _STRETCH, count) * (1 + reshaped)
         windows = self._augmentation.aligned(data.pyramids, self._augmentation.varied(windows, rng), rng)
         order = rng.permutation(count)

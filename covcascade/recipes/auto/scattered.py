@@ -7,8 +7,9 @@ import numpy as np
 from covcascade.detection.grid import ScanRegion
 from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.windows import join_windows, windows_on
+from covcascade.recipes.auto.consensus import CONSENSUS
 from covcascade.recipes.auto.general import general_cascade
-from covcascade.recipes.auto.lookalikes import Proposals, Survey, first_regions, propose, survey
+from covcascade.recipes.auto.lookalikes import Proposals, Survey, propose, survey
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.recipes.auto.network import Network
 from covcascade.recipes.auto.plan import plan_for
@@ -34,7 +35,7 @@ def with_inferred_labels(
     seen = None
     scattered = run.settings.labelled == "some" if run.settings.labelled else _has_complete_regions(data)
     if not (run.settings.labelled or scattered or data.crops):
-        seen = survey(data, first_regions(data), run)
+        seen = survey(data, data.first_regions(), run)
         scattered = seen.is_scattered
     share, meaning = ("some", "more of the same") if scattered else ("all", "background")
     run.notes.append(
@@ -45,9 +46,10 @@ def with_inferred_labels(
     data = replace(data.whole(), is_scattered=True) if scattered else _marked_complete(data)
     everywhere = data.whole().scan_regions()
     regions = [region for region in everywhere if not data.is_unlabelled(region.picture)]
-    if scattered and (seen is None or len(first_regions(data)) < len(regions)):
+    if scattered and (seen is None or len(data.first_regions()) < len(regions)):
         seen = survey(data, regions, run)
-    doubted = _without_likeliest(data, seen) if scattered and seen else data
+    seen = seen if scattered else None
+    doubted = _without_likeliest(data, seen) if seen else data
     network = _first_network(doubted, regions, augmentation, start or general_cascade(), run)
     first = replace(
         general_cascade(),
@@ -55,10 +57,11 @@ def with_inferred_labels(
         network=network,
         turns=augmentation.orients,
         reshaping=augmentation.reshaping,
+        consensus=CONSENSUS,
     )
     proposals = propose(first, data, everywhere, _FAINTEST, run)
     found = proposals.found
-    sure, doubtful = _verdicts(proposals, data, _count(seen) if scattered and seen else 0)
+    sure, doubtful = _verdicts(proposals, data, _count(seen) if seen else 0)
     data = data.extended(
         found[sure], proposals.pieces[sure], found.boxes[doubtful], proposals.pieces[doubtful]
     )

@@ -8,6 +8,7 @@ from typing import cast
 import numpy as np
 
 from covcascade.recipes.auto import train_dense_scan as dense
+from covcascade.recipes.auto.consensus import CONSENSUS
 from covcascade.recipes.auto.dense_scan import DenseScan
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.recipes.auto.plan import Plan, plan_for, size_prior_for
@@ -36,6 +37,8 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run, plan: Pl
             break
         scan = dataclasses.replace(scan, stages=(*scan.stages, trees))
     require(scan.stages, "the images hold no background to learn from: add background images")
+    if not data.scarcity:
+        scan = dense.lenient_enough(data, scan, run.rng(11))
     if data.upright:  # The dense scan passes mirror images in any case, so its survivors include them.
         seen = dense.survivors(
             data, augmentation, scan, run.rng(6), run, _MIRROR_WINDOWS * effort, peaks=True
@@ -58,9 +61,10 @@ def train_auto(data: TrainingSet, augmentation: Augmentation, run: Run, plan: Pl
         augmentation.mirrors,
         nested_classes(data.all_objects, data.object_scenes),
         augmentation.reshaping,
+        CONSENSUS,
     )
     # A network that has seen few objects is less sure of new ones.
-    usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.62 if plan.start else 0.38, 0.7)))
+    usual = float(np.interp(math.log10(len(data.all_objects)), (1, 2.5), (0.57 if plan.start else 0.38, 0.7)))
     prior = size_prior_for(data)
     return Trained(final, dataclasses.replace(final, network=networks.validated), usual, size_prior=prior)
 

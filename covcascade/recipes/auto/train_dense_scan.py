@@ -23,8 +23,11 @@ _FEWEST_CELLS, _MOST_CELLS, _CELL_PIXELS = 5, 7, 5
 """The cells along a typical object's side, and the pixels along theirs that make them worth having."""
 _MARGIN_CELLS = 1.5
 _SAMPLES, _LIKELY_SHARE = 45_000, 0.4
-_MINED_WINDOWS = 8_000_000
+_MINED_WINDOWS, _BUNDLE = 8_000_000, 100_000
 _MOST_RESCANS, _TILE_COST = 8, 700
+_MOST_CHECKED, _WINDOWS_AN_OBJECT, _MOST_OBJECTS_LOST = 1000, 6, 0.015
+_LOOSENING, _MOST_LOOSENINGS, _AFFORDABLE = 0.25, 4, 16
+"""The last is in windows for each object. Beyond that, more of them found no more objects."""
 _MOST_LOST = 0.055
 """The part of the positives that one stage may reject."""
 
@@ -44,13 +47,47 @@ def empty_scan(data: TrainingSet) -> DenseScan:
 
 def object_samples(data: TrainingSet, scan: DenseScan, rng: np.random.Generator, count: int) -> np.ndarray:
     """Objects as the scan's nearest window sees them."""
-    drawn = data.object_windows[draw_objects(data, rng, count)]
+    drawn = data.object_windows[draw_objects(data, rng, count, odd_weight=1)]
     if len(data.likely):
         swapped = rng.random(count) < min(len(data.likely) / len(data.objects), 1) * _LIKELY_SHARE
         drawn[swapped] = rng.choice(data.likely, swapped.sum())
-    windows = jittered(drawn, rng, scan.cell * 0.55, math.log(2) / PER_OCTAVE * 0.6)
-    windows["stretch"] = rng.normal(0, 0.04, count)
+    return _off_grid(drawn, scan, rng)
+
+
+def _off_grid(objects: np.ndarray, scan: DenseScan, rng: np.random.Generator) -> np.ndarray:
+    windows = jittered(objects, rng, scan.cell * 0.55, math.log(2) / PER_OCTAVE * 0.6)
+    windows["stretch"] = rng.normal(0, 0.04, len(windows))
     return windows
+
+
+def lenient_enough(data: TrainingSet, scan: DenseScan, rng: np.random.Generator) -> DenseScan:
+    """Loosened while it loses whole objects, and passes few windows for each.
+
+    The stages count lost windows, which may be all those of the odd objects.
+    """
+    objects = rng.permutation(data.whole().object_windows)[:_MOST_CHECKED]
+    windows, regions = _off_grid(objects.repeat(_WINDOWS_AN_OBJECT), scan, rng), data.first_regions()
+    tiles = scan.tiles(
+        [
+            layer
+            for region in regions
+            for layer in layers_of(region, data.pyramids.shapes, data.aspect, PER_OCTAVE, scan.cell)
+        ]
+    )
+    affordable = _AFFORDABLE * np.isin(data.object_pieces, [region.picture for region in regions]).sum()
+    for _ in range(_MOST_LOOSENINGS):
+        is_lost = (
+            (scan.predict(data.pyramids, windows)[0] < len(scan.stages)).reshape(len(objects), -1).all(axis=1)
+        )
+        looser = scan.loosened(_LOOSENING)
+        if (
+            is_lost.mean() <= _MOST_OBJECTS_LOST
+            or sum(len(looser.scan(data.pyramids, tiles[part])) for part in bundles(tiles, _BUNDLE))
+            > affordable
+        ):
+            break
+        scan = looser
+    return scan
 
 
 def _shifted_layers(data: TrainingSet, scan: DenseScan, rng: np.random.Generator) -> list[Layer]:
@@ -81,7 +118,7 @@ def survivors(
         budget -= costs.sum()
     tiles = np.concatenate(scans)
     tints = augmentation.tinted(plain_windows(len(tiles)), rng)
-    parts = bundles(tiles, 100_000)
+    parts = bundles(tiles, _BUNDLE)
     found = run.map(lambda part: scan.scan(data.pyramids, tiles[part], tints[part], peaks), parts)
     return join_windows(list(found))
 

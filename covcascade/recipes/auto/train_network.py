@@ -6,11 +6,11 @@ from contextlib import closing
 
 import numpy as np
 
-from covcascade.descriptors.extractor import CHUNK, FeatureExtractor, FeatureSpec, PatchGroup
+from covcascade.descriptors.extractor import FeatureExtractor, FeatureSpec, PatchGroup
 from covcascade.parallel import thread_count
 from covcascade.recipes.auto.backprop import Backprop, random_weights
 from covcascade.recipes.auto.layers import Architecture
-from covcascade.recipes.auto.loader import Loader
+from covcascade.recipes.auto.loader import BATCH, Loader
 from covcascade.recipes.auto.loss import loss_gradient
 from covcascade.recipes.auto.network import Network, Outputs, by_name, last_layer_for, usual_outputs
 from covcascade.recipes.auto.patches import network_patches
@@ -58,6 +58,7 @@ class NetworkTrainer:
         if start:
             spec = FeatureSpec(data.aspect, data.pyramids.color, start.groups, start.centre, start.scale)
         groups = spec.groups if spec else network_patches(data, run.settings)
+        self._has_pose = plan.wants_pose or bool(start and start.has_pose)
         self._outputs = usual_outputs(len(data.class_names))
         self._encoded = len(list(itertools.takewhile(lambda group: group.descriptor.length > _SHORT, groups)))
         codes, hidden = [_CODE] * self._encoded, list(_HIDDEN)
@@ -66,15 +67,15 @@ class NetworkTrainer:
                 [len(layer.bias) for layer in part] for part in (start.encoders, start.layers[:-1])
             )
         architecture = Architecture(
-            groups, codes, (*hidden, padded(sum(count for _, count in self._outputs), ROWS))
+            groups, codes, (*hidden, padded(sum(count for _, count in self._outputs), ROWS)), self._has_pose
         )
-        self._spec = spec or _standardised(data, groups, sampler.draw(rng, 8 * CHUNK).windows)
+        self._spec = spec or _standardised(data, groups, sampler.draw(rng, 8 * BATCH).windows)
         if start:
             sampler.mine_with(start, math.ceil(plan.steps * _MINED_A_STEP), rng, run)
         threads = min(thread_count(run.jobs), _MOST_THREADS)
-        self._loader = Loader(data.pyramids, self._spec, self._encoded, architecture.rows, threads)
+        self._loader = Loader(data.pyramids, self._spec, architecture, threads)
         self._first = _first_weights(architecture, self._outputs, plan, rng)
-        self._backprop = Backprop(architecture, CHUNK, self._first)
+        self._backprop = Backprop(architecture, BATCH, self._first)
         self._deadline = _DEADLINE if data.all_objects.outlines is None else _DEADLINE_BEFORE_OUTLINES
         if silent:  # A first network leaves most of the time to the stages that follow.
             self._deadline /= 3
@@ -91,20 +92,20 @@ class NetworkTrainer:
         self._sampler.release_held()
         self._learn_until(1)
         self._run.report(
-            "network", 1, f"Last stage: the network has learnt from {self._step * CHUNK:,} windows"
+            "network", 1, f"Last stage: the network has learnt from {self._step * BATCH:,} windows"
         )
         return Networks(validated, self._network(self._backprop.weights))
 
     def _learn_until(self, part: float, mean: WeightAverage | None = None) -> None:
         while self._done < part:
             drawn = self._sampler.draw(
-                self._rng, math.ceil(min(_BATCHES_A_ROUND, self._plan.steps / 10)) * CHUNK
+                self._rng, math.ceil(min(_BATCHES_A_ROUND, self._plan.steps / 10)) * BATCH
             )
             with closing(self._loader.batches(drawn, self._rng)) as batches:
                 for batch, inputs in batches:
                     gradient = loss_gradient(batch, self._outputs, self._backprop.forward(inputs))
                     self._sampler.note_errors(batch, by_name(self._outputs, gradient)["score"][0])
-                    self._backprop.learn(gradient / CHUNK, self._next_rate(), self._plan.decay)
+                    self._backprop.learn(gradient / BATCH, self._next_rate(), self._plan.decay)
                     if mean and self._step % 8 == 0:
                         mean.add(self._backprop.weights)
                     if self._done >= part:
@@ -137,7 +138,7 @@ class NetworkTrainer:
             for (matrix, bias), (old_matrix, old_bias) in zip(weights, self._first, strict=True)
         )
         spec, encoders, layers = self._spec, frozen[: self._encoded], frozen[self._encoded :]
-        return Network(spec.groups, spec.centre, spec.scale, encoders, layers, self._outputs)
+        return Network(spec.groups, spec.centre, spec.scale, encoders, layers, self._outputs, self._has_pose)
 
 
 def _standardised(data: TrainingSet, groups: tuple[PatchGroup, ...], windows: np.ndarray) -> FeatureSpec:
@@ -153,5 +154,9 @@ def _first_weights(
     """Random ones, or the start's."""
     if plan.start is None:
         return random_weights(architecture, rng)
-    earlier = (layer.arrays for layer in plan.start.encoders + plan.start.layers[:-1])
+    earlier = [layer.arrays for layer in plan.start.encoders + plan.start.layers[:-1]]
+    if not plan.start.has_pose:
+        first, pose = architecture.encoder_count, architecture.pose
+        at = [pose.start - architecture.steps[first, 1]] * (pose.stop - pose.start)
+        earlier[first] = np.insert(earlier[first][0], at, 0, axis=0), earlier[first][1]
     return [*earlier, last_layer_for(plan.start, outputs, plan.start_classes)]

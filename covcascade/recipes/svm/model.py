@@ -22,7 +22,7 @@ from covcascade.recipes.svm.classifiers import Svm
 from covcascade.records import record, require
 
 SCALES = 5
-_BATCH = 16 * CHUNK
+_BATCH = 32 * CHUNK
 _MOST_HITS, _FEW_HITS = 0.02, 500
 """A linear SVM may pass a tenth of a scene. Only this part, the best, is merged, or this number."""
 _EVEN_ODDS = 5.0
