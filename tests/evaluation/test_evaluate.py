@@ -111,10 +111,10 @@ def test_clicks_are_scored_by_distance_through_to_the_report(detector, evaluatio
 
 def test_another_magnification_is_met_by_scale_or_unasked_by_calibration(detector, tmp_path):
     scene, path = FRESH.scenes[0], tmp_path / "a.tif"
-    large = scene.load().repeat(3, axis=0).repeat(3, axis=1)
-    tifffile.imwrite(path, large, imagej=True, resolution=(3, 3), metadata={"unit": "um"})
-    labelled = LabelledSet((Scene("a", large.copy, scene.boxes * 3, path=path),))
-    scaled = evaluate(detector, labelled, scale=3)
+    large = scene.load().repeat(5, axis=0).repeat(5, axis=1)
+    tifffile.imwrite(path, large, imagej=True, resolution=(5, 5), metadata={"unit": "um"})
+    labelled = LabelledSet((Scene("a", large.copy, scene.boxes * 5, path=path),))
+    scaled = evaluate(detector, labelled, scale=5)
     assert scaled.overall.ap50 > evaluate(detector, labelled).overall.ap50 + 0.2
     assert evaluate(replace(detector, pixel_sizes=(1.0, 1.0)), labelled).to_dict() == scaled.to_dict()
 
