@@ -19,7 +19,7 @@ from covcascade.recipes.auto.continuing import (
     with_what_it_knew,
 )
 from covcascade.recipes.auto.general import general_embedding
-from covcascade.recipes.auto.plan import plan_for, reshaping_for, suits_general_model
+from covcascade.recipes.auto.plan import inverting_for, plan_for, reshaping_for, suits_general_model
 from covcascade.recipes.auto.points import with_boxes_for_points
 from covcascade.recipes.auto.scattered import with_inferred_labels
 from covcascade.recipes.auto.train import train_auto
@@ -87,6 +87,7 @@ def train_detector(labelled: LabelledSet | TrainingSet, run: Run, checkpoint: Pa
         if old:
             trained = continue_training(data, augmentation, old, start, run)
             return _continued(trained, data, augmentation, old, run)
+        augmentation = replace(augmentation, inverting=inverting_for(data, run.rng(12)))
         plan = plan_for(data, settings, start if suits_general_model(data, settings) else None)
         run.notes += ["It started from the general model"] * (plan.start is not None)
         return detector_from(train_auto(data, augmentation, run, plan), data, augmentation, run)

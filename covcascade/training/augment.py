@@ -38,6 +38,8 @@ class Augmentation:
     """Whether an object's mirror image is one of its kind."""
     fading: float = 0.0
     """The part of the windows that lose much of their contrast, for labels too few to show faint objects."""
+    inverting: float = 0.0
+    """The part of the windows that swap light and dark, for labels too few to show that none do."""
     disguising: float = 0.0
     """The part of the background that gets other colours, for labels too few to show what else there is."""
     reshaping: float = 0.0
@@ -77,6 +79,8 @@ class Augmentation:
         if self.fading:
             gain *= np.exp((rng.random(count) < self.fading) * rng.uniform(-_FAINTEST, 0, count))
         result["gain"] = gain * (rng.choice([-1, 1], count) if self.invert else 1)
+        if self.inverting:
+            result["gain"][rng.random(count) < self.inverting] *= -1
         result["lift"] = rng.normal(0, 0.08, count)
         coloured = rng.random(count) > 0.08  # So that a colour model copes with grey images.
         result["saturation"] = coloured * gain * np.exp(rng.normal(0, 0.25, count))

@@ -247,7 +247,7 @@ def test_the_threshold_is_chosen_on_data_that_the_measured_network_has_not_seen(
 def test_one_held_back_object_does_not_decide_the_threshold():
     detector = covcascade.train(painted(2, 0, disc))
     assert "On 1 objects held back" in detector.describe()
-    assert 0.58 < detector.threshold < 0.65  # The usual one is 0.62.
+    assert 0.53 < detector.threshold < 0.6  # The usual one is 0.57.
 
 
 def test_stage_options_are_refused_before_the_data_is_read():

@@ -7,6 +7,7 @@ import numpy as np
 
 from covcascade.detection.size_prior import SizePrior
 from covcascade.geometry.boxes import log_aspects
+from covcascade.imaging.windows import make_windows
 from covcascade.recipes.auto.general import general_cascade
 from covcascade.recipes.auto.network import Network
 from covcascade.recipes.auto.patches import MOST_CELLS, straight_cells
@@ -24,6 +25,7 @@ _SHARE_BEFORE_OUTLINES = 0.8
 """An outliner makes boxes exact, which the last steps would be for."""
 _MOST_SLENDER = 3.0
 RESHAPING, _VARIED_SHAPES, _FEWEST_FOR_SHAPES = 0.7, 0.22, 100
+_INVERTING, _CROWDED, _TRIED_PLACES = 0.07, (0.17, 0.25), 10_000
 _LEAST_EFFORT, _RETREAT = 0.1, 0.18
 
 
@@ -101,6 +103,19 @@ def size_prior_for(data: TrainingSet) -> SizePrior | None:
     """Many labels teach the network to do without one. Crops tell nothing of sizes."""
     strength = float(np.interp(math.log10(data.labelled_count), (1.5, 2.5), (1, 0)))
     return SizePrior.of(data.all_objects.boxes, data.sizes, strength) if strength and not data.crops else None
+
+
+def inverting_for(data: TrainingSet, rng: np.random.Generator) -> float:
+    """Few labels may show one polarity of two. But in a crowd, the gaps look like inverted objects."""
+    if not data.scarcity or data.crops:
+        return 0.0
+    regions = data.first_regions()
+    chosen = rng.integers(0, len(regions), _TRIED_PLACES)
+    pictures, areas = (np.array([region[k] for region in regions])[chosen] for k in (0, 1))
+    x, y = rng.uniform(areas[:, :2], areas[:, 2:]).T
+    iou, _, usable = data.whole().assign(make_windows(x, y, data.typical_size, pictures))
+    crowding = (usable & (iou > 0.1)).sum() / max(usable.sum(), 1)
+    return _INVERTING * data.scarcity * float(np.interp(crowding, _CROWDED, (1, 0)))
 
 
 def reshaping_for(data: TrainingSet) -> float:

@@ -1,6 +1,7 @@
 """dlib's simple object detector: Felzenszwalb's HOG and a structural SVM."""
 
 import json
+import re
 import tempfile
 import zipfile
 from pathlib import Path
@@ -39,14 +40,31 @@ def train(task: TrainingTask, model: Path) -> None:
     options.max_runtime_seconds = task.seconds
     options.num_threads = 1
     options.upsample_limit = 0
-    detector = dlib.train_simple_object_detector(
-        images, [_rectangles(scene, zoom, aspect) for scene in scenes], options
-    )
+    detector = _fitted(images, [_rectangles(scene, zoom, aspect) for scene in scenes], options)
     with tempfile.TemporaryDirectory() as folder, zipfile.ZipFile(model, "w") as archive:
         weights = Path(folder) / "detector.svm"
         detector.save(str(weights))
         archive.write(weights, weights.name)
         archive.writestr("zoom.json", json.dumps(zoom))
+
+
+def _fitted(
+    images: list[np.ndarray], labels: list[list[dlib.rectangle]], options: object
+) -> dlib.fhog_object_detector:
+    """Without each label that no window of its pyramid fits, which dlib names one at a time."""
+    while True:
+        try:
+            return dlib.train_simple_object_detector(images, labels, options)
+        except RuntimeError as error:
+            named = re.search(
+                r"image index\s+(\d+).*?truth rect:\s+\[\(-?\d+, (-?\d+)\)", str(error), re.DOTALL
+            )
+            # The mirrored images follow the others, and keep their labels' tops.
+            own = labels[int(named[1]) % len(labels)] if named else []
+            unfit = [each for each in own if named and each.top() == int(named[2])]
+            if not unfit:
+                raise
+            own.remove(unfit[0])
 
 
 def load(model: Path) -> Runner:
