@@ -18,5 +18,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError:
         raise InputError(
-            f'this needs the {module} package: run `pip install ".[{extra}]"` in the covcascade folder'
+            f'this needs the {module} package: run `pip install "covcascade[{extra}]"`'
         ) from None

@@ -19,7 +19,7 @@ def detect_heads(
     head_model: Annotated[str, typer.Option(metavar="MODEL", help="The model of heads.")] = "head",
     person_model: Annotated[str, typer.Option(metavar="MODEL", help="The model of people.")] = "pedestrian",
     whole_image: Annotated[
-        bool, typer.Option("--whole-image", help="Search everywhere for heads, and not for people.")
+        bool, options.flag("Search everywhere for heads, and not for people.", "--whole-image")
     ] = False,
     min_score: options.MinScore = None,
     min_person_score: options.MinScore = None,

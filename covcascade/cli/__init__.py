@@ -31,10 +31,13 @@ def _print_version(asked: bool) -> None:
 @app.callback(no_args_is_help=True)
 def _covcascade(
     version: Annotated[
-        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, metavar="", help="Print the version."
+        ),
     ] = False,
 ) -> None:
-    """Learn an object detector from a few labelled images on a CPU, and run it at video rate."""
+    """Find, outline and measure objects in images, from a few labels, on a CPU."""
 
 
 def main() -> None:

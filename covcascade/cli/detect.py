@@ -35,9 +35,7 @@ def detect(
     draw: Annotated[
         Path | None, typer.Option(metavar="FOLDER", help="Save annotated images and videos here.")
     ] = None,
-    scores: Annotated[
-        bool, typer.Option("--scores", help="Write each score on the pictures of --draw.")
-    ] = False,
+    scores: options.Scores = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:

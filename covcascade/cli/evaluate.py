@@ -21,9 +21,9 @@ def evaluate(
         Path | None,
         typer.Option(metavar="FILE.html", help="Write a report with curves and pictures of the mistakes."),
     ] = None,
-    as_json: Annotated[bool, typer.Option("--json", help="Print the figures as JSON.")] = False,
+    as_json: Annotated[bool, options.flag("Print the figures as JSON.", "--json")] = False,
     by_stage: Annotated[
-        bool, typer.Option("--by-stage", help="Add miss rate and false positives per window, by stage.")
+        bool, options.flag("Add miss rate and false positives per window, by stage.", "--by-stage")
     ] = False,
     classes: options.Classes = None,
     min_score: options.MinScore = None,

@@ -9,6 +9,7 @@ from covcascade.cli import options
 from covcascade.cli.terminal import print_table, say
 
 if TYPE_CHECKING:
+    from covcascade.applications.measuring.measurements import Measurements
     from covcascade.detections import PixelSize
 
 
@@ -45,12 +46,11 @@ def measure(
     min_size: options.MinSize = None,
     max_size: options.MaxSize = None,
     overlays: options.Overlays = True,
-    scores: Annotated[bool, typer.Option("--scores", help="Write each score on the overlays.")] = False,
+    scores: options.Scores = False,
     jobs: options.Jobs = None,
     scheduler: options.Scheduler = None,
 ) -> None:
     """Outline and measure objects: tables of size, shape and intensity, overlays and a report."""
-    from covcascade.applications.measuring.report import SUMMARY_CAPTION, summary_rows
     from covcascade.applications.measuring.search import MeasuringSearch, given_calibration
     from covcascade.applications.measuring.survey import MEASURE_FILES, Survey
     from covcascade.cli.batches import exit_if_failed, run_into_folder
@@ -69,8 +69,14 @@ def measure(
     )
     survey = Survey(search, model, inputs, output, unit, overlays, jobs, scheduler)
     run_into_folder(survey.batch, output, MEASURE_FILES, survey.take)
-    print_table(summary_rows(survey.measurements))
-    print(SUMMARY_CAPTION)
-    for note in survey.measurements.notes:
-        say(f"note: {note}")
+    print_measurements(survey.measurements)
     exit_if_failed(survey.batch)
+
+
+def print_measurements(measurements: "Measurements") -> None:
+    from covcascade.applications.measuring.report import summary_caption, summary_rows
+
+    print_table(summary_rows(measurements))
+    print(summary_caption(measurements))
+    for note in measurements.notes:
+        say(f"note: {note}")

@@ -13,6 +13,11 @@ def _a_number(value: float | None) -> float | None:
     return value
 
 
+def flag(text: str, *names: str) -> Any:
+    """An option that takes no value. Typer's help would show it as taking a `<bool>`."""
+    return typer.Option(*names, metavar="", help=text)
+
+
 def _constant(text: str, metavar: str = "N", *names: str) -> Any:
     return typer.Option(
         *names,
@@ -64,9 +69,8 @@ Scale = Annotated[
 Channels = Annotated[
     str | None, typer.Option(metavar="NUMBERS", help="The channels that show the objects, from 1: 2 or 1,3.")
 ]
-Outlines = Annotated[
-    bool, typer.Option("--outlines", help="Give outlines, also from a model that learnt none.")
-]
+Outlines = Annotated[bool, flag("Give outlines, also from a model that learnt none.", "--outlines")]
+Scores = Annotated[bool, flag("Write each score on the pictures that are drawn.", "--scores")]
 Classes = Annotated[
     list[str] | None,
     typer.Option(metavar="NAMES", help="Classes to keep (red,white) or to merge (cell=red+white)."),
@@ -75,7 +79,7 @@ Scheduler = Annotated[
     str | None, typer.Option(metavar="ADDRESS", help="Run on the workers of this Dask scheduler.")
 ]
 Folder = Annotated[Path, typer.Option("--output", "-o", metavar="FOLDER", help="The folder for the results.")]
-Overlays = Annotated[bool, typer.Option(help="Draw the detections into FOLDER/overlays.")]
+Overlays = Annotated[bool, flag("Draw the detections into FOLDER/overlays.")]
 MinCount = Annotated[int, typer.Option(min=1, metavar="N", help="The fewest bubbles in an image of polymer.")]
 MinArea = Annotated[
     float, typer.Option(min=0, max=1, metavar="SHARE", help="The least share of it that they cover.")

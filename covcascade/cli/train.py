@@ -10,16 +10,12 @@ from covcascade.cli.terminal import noting_compilation, say
 
 
 def _choice(text: str) -> Any:
-    return typer.Option(metavar="NAME", help=text)
+    return typer.Option(metavar="NAME", help=text, rich_help_panel="Other recipes and descriptors")
 
 
 def train(
     data: options.Data,
     output: Annotated[Path, typer.Option("--output", "-o", metavar="MODEL", help="The model file to write.")],
-    recipe: Annotated[str, _choice("auto, or one of the papers' methods: paper or svm.")] = "auto",
-    geometry: Annotated[str | None, _choice("straight or polar.")] = None,
-    color: Annotated[str | None, _choice("gray, rgb or lab.")] = None,
-    descriptor: Annotated[str | None, _choice("covariance, cm, cmi or rm.")] = None,
     classes: options.Classes = None,
     channels: options.Channels = None,
     backgrounds: Annotated[
@@ -44,13 +40,17 @@ def train(
         typer.Option("--from", metavar="MODEL", help="A model to go on from, with the new labels alone."),
     ] = None,
     invert: Annotated[
-        bool, typer.Option("--invert", help="Also learn the objects with bright and dark swapped.")
+        bool, options.flag("Also learn the objects with bright and dark swapped.", "--invert")
     ] = False,
     time: options.Time = None,
     seed: Annotated[
         int, typer.Option(min=0, metavar="N", help="Without --time, the same seed gives the same model.")
     ] = 0,
     jobs: options.Jobs = None,
+    recipe: Annotated[str, _choice("auto, or one of the papers' methods: paper or svm.")] = "auto",
+    geometry: Annotated[str | None, _choice("straight or polar.")] = None,
+    color: Annotated[str | None, _choice("gray, rgb or lab.")] = None,
+    descriptor: Annotated[str | None, _choice("covariance, cm, cmi or rm.")] = None,
     stages: options.Stages = None,
     min_detection_rate: options.MinDetectionRate = None,
     min_rejection_rate: options.MinRejectionRate = None,
@@ -61,7 +61,7 @@ def train(
     order: options.Order = None,
     features: options.Features = None,
 ) -> None:
-    """Learn a detector from labelled images."""
+    """Learn a detector from boxes, outlines or clicks. Twenty labels give a first model."""
     chosen: dict[str, Any] = locals() | {"backgrounds": backgrounds or (), "unlabelled": unlabelled or ()}
     del chosen["data"], chosen["output"]
     from covcascade import api

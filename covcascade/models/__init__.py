@@ -37,7 +37,7 @@ def load(model: str | Path) -> Detector:
     ('person',)
     """
     path = locate_model(model)
-    if not path.exists():
+    if not path.exists() or path.is_dir():
         raise InputError(
             f"{model}: no such model file, and the shipped models are {', '.join(shipped_names())}"
         )

@@ -18,6 +18,7 @@ from typer.testing import CliRunner
 import covcascade
 from covcascade.applications.measuring.distribution import Distribution
 from covcascade.applications.measuring.measurements import Measurements
+from covcascade.applications.measuring.report import summary_rows
 from covcascade.applications.measuring.search import measured
 from covcascade.cli import app
 from covcascade.detections import Detections
@@ -112,6 +113,24 @@ def test_a_given_pixel_size_or_unit_decides(options, diameter, unit, tmp_path):
 def test_bad_arguments_are_refused(inputs, options, message):
     with pytest.raises(InputError, match=message):
         covcascade.measure(BrightBoxes(), inputs, **options)
+
+
+def test_slender_objects_get_their_length_and_width_in_the_summary(tmp_path):
+    Image.fromarray(picture_of([(10, 10, 40, 20), (50, 10, 60, 40)])).save(tmp_path / "rods.png")
+    Image.fromarray(picture_of(BUBBLES)).save(tmp_path / "discs.png")
+    rods, discs = (
+        covcascade.measure(BrightBoxes(), tmp_path / name, pixel_size=2) for name in ("rods.png", "discs.png")
+    )
+    shown = dict(zip(*summary_rows(rods), strict=True))
+    assert [float(shown["Length"]), float(shown["Width"])] == pytest.approx([60, 20], rel=0.01)
+    assert "Length" not in summary_rows(discs)[0]
+
+
+def test_a_note_warns_of_a_few_objects_that_outweigh_the_rest(tmp_path):
+    Image.fromarray(picture_of(BUBBLES)).save(tmp_path / "field.png")
+    assert not any("fill" in note for note in covcascade.measure(BrightBoxes(), tmp_path).notes)
+    Image.fromarray(picture_of([(6, 6, 90, 58)])).save(tmp_path / "close-up.png")
+    assert any("1 of 3 whole" in note for note in covcascade.measure(BrightBoxes(), tmp_path).notes)
 
 
 def test_a_videos_frames_are_measured_and_drawn_at_their_own_size(tmp_path):

@@ -310,8 +310,13 @@ def test_the_head_and_vehicle_tools_find_what_detect_finds(run, model_path):
     assert sum(int(row["count"]) for row in rows_of(Path("vehicle-results/counts.csv").read_text())) == count
 
 
-def test_the_demo_leaves_its_pictures_in_the_current_folder(run):
+def test_the_demo_goes_from_twenty_labels_to_measurements(run):
+    run("demo", "--time", 1)  # A second run replaces the first one's files.
     done = run("demo", "--time", 4)
-    assert done.code == 0 and "synthetic" in done.out
+    assert done.code == 0 and "synthetic" in done.out and "D50" in done.out
+    assert sum(len(scene.boxes) for scene in covcascade.read_labels("demo-labelled").scenes) == 20
+    assert {row["unit"] for row in rows_of(Path("demo-measurements/objects.csv").read_text("utf-8"))} == {
+        "µm"
+    }
     assert len(list(Path().glob("demo-*.png"))) == 4
     assert covcascade.load("demo.model").class_names == ("bubble",)

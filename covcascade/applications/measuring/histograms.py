@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from covcascade.applications.measuring.distribution import Distribution
-from covcascade.applications.measuring.tally import Tally
+from covcascade.applications.measuring.tally import CALIPERS, Tally
 from covcascade.drawing.overlay import round_length
 from covcascade.evaluation.page import Html, element
 
@@ -24,9 +24,9 @@ def size_panels(tally: Tally, unit: str) -> list[Html]:
     return panels
 
 
-def shape_panels(tally: Tally) -> list[Html]:
+def shape_panels(tally: Tally, unit: str) -> list[Html]:
     return [
-        _panel(values, tally.whole, 0, f"By number: median {values.percentiles(0.5):.3g}", _in_words(name))
+        _panel(values, tally.whole, 0, f"By number: median {values.percentiles(0.5):.3g}", _axis(name, unit))
         for name, values in tally.shapes.items()
     ]
 
@@ -48,8 +48,8 @@ def sheet(panels: Sequence[Html], description: str) -> Html:
     )
 
 
-def _in_words(name: str) -> str:
-    return name.replace("_", " ").capitalize()
+def _axis(name: str, unit: str) -> str:
+    return f"{CALIPERS[name]}, {name} ({unit})" if name in CALIPERS else name.replace("_", " ").capitalize()
 
 
 def _panel(values: Distribution, count: int, power: int, title: str, label: str) -> Html:

@@ -27,6 +27,8 @@ from covcascade.records import require
 MEASURE_FILES = (*TABLE_FILES, "report.html")
 _SHOWN_PICTURES, _SHOWN_SIDE, _LISTED_INPUTS = 4, 1400, 10
 _LEAST_CLEAR_ZOOM, _CLOSE_UP_SHAPE = 0.5, (600, 1080)
+_TELLING_WEIGHT = 0.05
+"""A few objects with this share of the weight can move D90."""
 _PathLike = str | os.PathLike[str]
 
 
@@ -122,11 +124,24 @@ class Survey:
             if source := waiting.pop((result.name, result.image_id), None):
                 shown.append((source, result))
         self.measurements.failures = self.batch.failures
-        self.measurements.notes = [*self.batch.size_tally.advice(), *self._unit_notes()]
+        self.measurements.notes = [
+            *self.batch.size_tally.advice(),
+            *self._weight_notes(),
+            *self._unit_notes(),
+        ]
         if self._folder:
             self.measurements.write(self._folder)
             report = self._folder / MEASURE_FILES[-1]
             write_report(report, self.measurements, self._overlays(shown), self._settings())
+
+    def _weight_notes(self) -> list[str]:
+        return [
+            f"{tally.filling:,} of {tally.whole:,} whole objects nearly fill their frame, and so carry "
+            f"{tally.filling_weight / tally.weight:.0%} of the weight in the size figures: if the frames "
+            "were aimed at them, take plain percentiles of `diameter` in objects.csv"
+            for tally in self.measurements.totals().values()
+            if tally.filling < tally.whole and tally.filling_weight > _TELLING_WEIGHT * tally.weight
+        ]
 
     def _unit_notes(self) -> list[str]:
         units = {unit: tally.images for unit, tally in self.measurements.totals().items()}

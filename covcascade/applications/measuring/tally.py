@@ -7,7 +7,12 @@ import numpy as np
 from covcascade.applications.measuring.distribution import Distribution
 from covcascade.detections import Detections
 
-SHAPES = ("aspect_ratio", "circularity")
+CALIPERS = {"feret_max": "Length", "feret_min": "Width"}
+SHAPES = (*CALIPERS, "aspect_ratio", "circularity")
+_SLENDER = 1.5
+"""From this median aspect ratio on, a diameter says less than a length and a width."""
+_FILLS_FRAME = 5.0
+"""The weight of an object that spans over half the frame each way."""
 
 
 @dataclass
@@ -18,6 +23,9 @@ class Tally:
     count: int = 0
     whole: int = 0
     weight: float = 0.0
+    filling: int = 0
+    """How many whole objects nearly fill their frame."""
+    filling_weight: float = 0.0
     image_area: float = 0.0
     covered_area: float = 0.0
     diameters: Distribution = field(default_factory=Distribution)
@@ -33,10 +41,17 @@ class Tally:
         self.count += len(weights)
         self.whole += int(np.count_nonzero(weights))
         self.weight += float(weights.sum())
+        filling = weights[weights > _FILLS_FRAME]
+        self.filling += len(filling)
+        self.filling_weight += float(filling.sum())
         self.image_area += facts["pixels"] * pixel_area
         self.covered_area += covered * pixel_area
         for name, distribution in {"diameter": self.diameters, **self.shapes}.items():
             distribution.add(found.columns[name][rows], weights)
+
+    @property
+    def is_slender(self) -> bool:
+        return bool(self.shapes["aspect_ratio"].percentiles(0.5) >= _SLENDER)
 
     def figures(self) -> dict[str, float]:
         """By their names as columns. One that no object gives is NaN."""
@@ -49,4 +64,5 @@ class Tally:
             "corrected_density": self.weight / area,
             "area_fraction": self.covered_area / area,
             **self.diameters.size_figures(),
+            **{f"median_{name}": float(self.shapes[name].percentiles(0.5)) for name in CALIPERS},
         }
