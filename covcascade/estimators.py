@@ -115,9 +115,18 @@ class RegionCovariance(ClassNamePrefixFeaturesOutMixin, TransformerMixin, BaseEs
         self.features = features
 
     def fit(self, X: Crops, y: object = None) -> Self:
-        self.reference_ = spd.karcher_mean(self._matrices(X))
-        self._n_features_out = len(self.reference_) * (len(self.reference_) + 1) // 2
+        self._fit(self._matrices(X))
         return self
+
+    def fit_transform(self, X: Crops, y: object = None) -> np.ndarray:
+        """The covariances take nearly all the time, so they are computed once."""
+        matrices = self._matrices(X)
+        self._fit(matrices)
+        return spd.log_map(matrices, self.reference_)
+
+    def _fit(self, matrices: np.ndarray) -> None:
+        self.reference_ = spd.karcher_mean(matrices)
+        self._n_features_out = len(self.reference_) * (len(self.reference_) + 1) // 2
 
     def transform(self, X: Crops) -> np.ndarray:
         check_is_fitted(self)

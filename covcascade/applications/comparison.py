@@ -126,7 +126,8 @@ def _digest(*parts: object) -> str:
 
 def _fingerprint(labelled: LabelledSet, jobs: int | None) -> str:
     def of_scene(scene: Scene) -> str:
-        arrays = map(np.ascontiguousarray, (scene.load(), scene.boxes, scene.classes, scene.ignored))
+        labels = scene.boxes, scene.classes, scene.objects.polygons.vertices, scene.ignored, scene.complete
+        arrays = map(np.ascontiguousarray, (scene.load(), *labels))
         return _digest(
             [(each.shape, each.dtype.str, hashlib.sha256(each.data).hexdigest()) for each in arrays]
         )

@@ -17,6 +17,7 @@ class BrightBoxes:
     class_names = ("box",)
     sizes = (4, 200)
     threshold = 0.5
+    pixel_sizes = None
 
     def __init__(self, low=128, high=255):
         self.low, self.high = low, high

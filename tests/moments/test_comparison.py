@@ -92,18 +92,21 @@ def test_runs_from_other_pixels_labels_or_settings_or_with_damage_are_not_reused
     scene = TEST.scenes[0]
     repainted = replace(TEST, scenes=(replace(scene, load=lambda: 255 - scene.load()),))
     relabelled = replace(TRAIN, scenes=tuple(replace(each, boxes=each.boxes + 1) for each in TRAIN.scenes))
+    outlined = (replace(each.objects, outlines=each.objects.shapes) for each in TRAIN.scenes)
+    scenes = (replace(each, objects=own) for each, own in zip(TRAIN.scenes, outlined, strict=True))
     lines = []
     for data, test, options in (
         (TRAIN, TEST, {}),
         (TRAIN, repainted, {}),
         (relabelled, TEST, {}),
+        (replace(TRAIN, scenes=tuple(scenes)), TEST, {}),
         (TRAIN, TEST, {"margin": 0.3}),
     ):
         covcascade.compare(data, test, tmp_path, **ONE, **options, progress=lines.append)
     for path in (tmp_path / "runs").iterdir():
         path.write_bytes(path.read_bytes()[:-40])
     covcascade.compare(TRAIN, TEST, tmp_path, **ONE, progress=lines.append)
-    assert lines == ["Runs to train: 1", "Run 1 of 1: polar covariance, seed 0"] * 5
+    assert lines == ["Runs to train: 1", "Run 1 of 1: polar covariance, seed 0"] * 6
 
 
 @pytest.mark.parametrize(
