@@ -9,14 +9,15 @@ import tempfile
 from functools import partial
 from pathlib import Path
 
-from benchmarks.timings import images, labels, scale
+from benchmarks.timings import commands, labels, library, scale
 from benchmarks.timings.measuring import print_rows
 
 TABLES = {
-    "start-up": images.start_up,
-    "library": images.library,
-    "commands": images.commands,
-    "recipes": images.recipes,
+    "start-up": commands.start_up,
+    "library": library.features,
+    "kinds": library.kinds,
+    "training": library.training,
+    "commands": commands.features,
     "formats": labels.formats,
     "many-boxes": labels.many_boxes,
     "log-map": scale.log_map,

@@ -9,10 +9,11 @@ from functools import partial
 from pathlib import Path
 
 import numpy as np
-from PIL import Image
 
 import covcascade
-from benchmarks.timings.measuring import Rows, as_detections, save_micrograph, seconds, shown
+from benchmarks.timings.inputs import outlined, save_micrograph
+from benchmarks.timings.measuring import Rows, seconds, shown
+from covcascade.detections import Detections
 from covcascade.evaluation import score_detections
 from covcascade.io.results import write_results
 
@@ -23,18 +24,20 @@ _EXPORTS = {
     "yolo": "yolo",
     "labelme": "labelme",
     "imagej": "imagej",
+    "geojson": "geojson",
+    "masks": "masks",
 }
 
 
 def formats() -> Rows:
-    truth = save_micrograph(Path("scene.png"), (160, 160), 10)
+    truth = outlined(save_micrograph(Path("scene.png"), (160, 160), 10))
     Path("images").mkdir()
     paths = [Path(shutil.copy("scene.png", f"images/{number}.png")) for number in range(1000)]
     results = [replace(truth, name=path.name, path=path, image_id=n) for n, path in enumerate(paths)]
-    yield [f"{len(paths):,} images, {len(paths) * len(truth.detections):,} boxes", "Write", "Read"]
+    yield [f"{len(paths):,} images, {len(paths) * len(truth.detections):,} objects", "Write", "Read"]
     for name, output in _EXPORTS.items():
         written = shown(seconds(partial(write_results, output, results, name), 1))
-        yield [name, written, shown(seconds(partial(covcascade.read_labels, output)))]
+        yield [name, written, shown(seconds(partial(covcascade.read_labels, output), 2))]
     for name, data in _write_other_formats(paths, truth.detections.boxes.astype(int).tolist()).items():
         yield [name, "", shown(seconds(partial(covcascade.read_labels, data)))]
 
@@ -50,17 +53,12 @@ def _write_other_formats(images: list[Path], boxes: list[list[int]]) -> dict[str
     objects = "".join(
         f"<object><name>a</name><bndbox>{corners.format(*box)}</bndbox></object>" for box in boxes
     )
-    mask = np.zeros((160, 160), np.uint8)
-    for value, (x0, y0, x1, y1) in enumerate(boxes, 1):
-        mask[y0:y1, x0:x1] = value
-    for folder in ("voc", "masked/images", "crops/pos", "crops/neg"):
+    for folder in ("voc", "crops/pos", "crops/neg"):
         shutil.copytree("images", folder)
-    Path("masked/masks").mkdir()
     for image in images:
         annotation = f"<annotation><filename>{image.name}</filename>{objects}</annotation>"
         Path("voc", image.stem + ".xml").write_text(annotation)
-        Image.fromarray(mask).save(Path("masked/masks", image.name))
-    return {"voc": "voc", "dlib": "dlib.xml", "opencv": "info.dat", "masks": "masked", "crops": "crops"}
+    return {"voc": "voc", "dlib": "dlib.xml", "opencv": "info.dat", "crops": "crops"}
 
 
 def many_boxes() -> Rows:
@@ -99,7 +97,9 @@ def _score() -> None:
     rows = np.array([[*each["bbox"], each["score"]] for each in json.loads(Path("found.json").read_text())])
     rows[:, 2:4] += rows[:, :2]
     by_image = rows.reshape(len(labelled.scenes), -1, 5)
-    score_detections(labelled, [as_detections(own[:, :4], own[:, 4]) for own in by_image])
+    score_detections(
+        labelled, [Detections(own[:, :4], own[:, 4], np.zeros(len(own), int)) for own in by_image]
+    )
 
 
 def _read_with_pycocotools() -> object:

@@ -1,20 +1,20 @@
-"""Clocks and inputs that the tables share."""
+"""Timing tasks and commands, and printing the tables."""
 
+import contextlib
 import gc
 import subprocess
 import sys
+import tempfile
 import timeit
 from collections.abc import Callable, Iterator, Mapping
 from pathlib import Path
 
-import numpy as np
-from PIL import Image
-
-from covcascade.detections import Detections
+from benchmarks.timings.inputs import SHAPES, save_scene
 from covcascade.io.results import ImageResult
-from covcascade.synthetic import micrograph
 
 Rows = Iterator[list[str]]
+Task = tuple[str, Callable[[], object], int]
+"""A name, what to time, and how often."""
 TOOLS = Path(__file__).resolve().parents[2]
 
 
@@ -51,12 +51,12 @@ def run(line: str, *paths: Path, environment: Mapping[str, str] | None = None) -
     return done.stderr
 
 
-def save_micrograph(path: Path, shape: tuple[int, int], count: int | None = None) -> ImageResult:
-    """Draw one, and give its true boxes as a result that can be written in any label format."""
-    image, boxes = micrograph(np.random.default_rng(2024), shape, count)
-    Image.fromarray(image).save(path, compress_level=1)
-    return ImageResult(path.name, path, 1, None, *shape, as_detections(boxes))
-
-
-def as_detections(boxes: np.ndarray, scores: np.ndarray | None = None) -> Detections:
-    return Detections(boxes, np.ones(len(boxes)) if scores is None else scores, np.zeros(len(boxes), np.intp))
+def by_size(tasks: Callable[[ImageResult], Iterator[Task]]) -> Rows:
+    """A row a task and a column a size. `tasks` gets the truth of the scene that lies ready."""
+    times: dict[str, list[str]] = {}
+    for shape in SHAPES:
+        with tempfile.TemporaryDirectory() as scratch, contextlib.chdir(scratch):
+            for name, task, repeats in tasks(save_scene(shape)):
+                times.setdefault(name, []).append(shown(seconds(task, repeats)))
+    yield ["", *(f"{width}×{height}" for height, width in SHAPES)]
+    yield from ([name, *cells] for name, cells in times.items())

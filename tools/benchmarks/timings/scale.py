@@ -8,7 +8,8 @@ from threadpoolctl import threadpool_limits
 
 import covcascade
 from benchmarks.harness.cost import run_measured
-from benchmarks.timings.measuring import Rows, command, run, save_micrograph, seconds, shown
+from benchmarks.timings.inputs import save_micrograph
+from benchmarks.timings.measuring import Rows, command, run, seconds, shown
 from covcascade.io.video import read_video
 
 
@@ -40,16 +41,20 @@ def video(clips: list[Path]) -> Rows:
 
 
 def large_images() -> Rows:
-    yield ["Image", "Objects", "Found", "Whole process", "A million pixels", "Peak memory"]
+    yield ["Image", "Objects", "Found", "`detect`", "Peak memory", "`measure`", "Peak memory"]
     for side in (2048, 4096, 8192):
         truth = save_micrograph(Path("scene.tif"), (side, side), side**2 // 3000)
-        cost = run_measured(command("detect round scene.tif -o found.csv"))
+        costs = [
+            run_measured(command(f"{line} round scene.tif")) for line in ("detect -o found.csv", "measure")
+        ]
         found = covcascade.read_labels("found.csv").scenes[0].boxes
         yield [
             f"{side}×{side}",
             f"{len(truth.detections):,}",
             f"{len(found):,}",
-            shown(cost.seconds),
-            shown(cost.seconds / side**2 * 1e6),
-            f"{cost.peak_bytes / 2**20:,.0f} MiB",
+            *(
+                cell
+                for cost in costs
+                for cell in (shown(cost.seconds), f"{cost.peak_bytes / 2**20:,.0f} MiB")
+            ),
         ]
