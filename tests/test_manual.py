@@ -4,7 +4,6 @@ import json
 import re
 import runpy
 import shlex
-import shutil
 import signal
 import sys
 from dataclasses import replace
@@ -44,20 +43,17 @@ def train_briefly(labelled, run, checkpoint):
 
 def run_command(line, monkeypatch):
     program, *words = shlex.split(line, comments=True)
-    if program == "cp":
-        shutil.copytree(*words[-2:])
-        return
-    script = ROOT / {"covcascade": "covcascade/__main__.py", "python": words[0]}[program]
-    monkeypatch.setattr(sys, "argv", words if program == "python" else [program, *words])
+    assert program == "covcascade", "the examples use only what pip installs"
+    monkeypatch.setattr(sys, "argv", [program, *words])
     with pytest.raises(SystemExit) as stop:
-        runpy.run_path(str(script), run_name="__main__")
+        runpy.run_path(str(ROOT / "covcascade/__main__.py"), run_name="__main__")
     assert not stop.value.code, line
 
 
 @pytest.mark.parametrize(
     ("page", "made"),
     [
-        ("README.md", ["my.model", "found.csv", "annotated/1.png"]),
+        ("README.md", ["my.model", "measurements/objects.csv", "found.csv", "annotated/1.png"]),
         ("docs/tutorial.md", ["sizes/images.csv", "report.html", "comparison/report.html", "chosen.model"]),
         ("docs/api.md", ["report.html"]),
         ("docs/gui.md", ["my.model", "photos/covcascade-labels/1.png.geojson"]),

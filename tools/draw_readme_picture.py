@@ -1,4 +1,4 @@
-"""Draw docs/detections.jpg: the shipped `round` model on a photograph and on a synthetic micrograph."""
+"""Draw docs/detections.jpg: the outlines of two shipped models on scikit-image's sample photographs."""
 
 from pathlib import Path
 
@@ -7,17 +7,19 @@ from skimage import data
 
 import covcascade
 from covcascade.drawing import save_picture
-from covcascade.synthetic import micrograph
+
+_HEIGHT = 404
+
+
+def panel(model: str, image: np.ndarray, min_score: float | None = None) -> np.ndarray:
+    found = covcascade.load(model).detect(image, min_score, outlines=True)
+    return found.overlay(numbers=False).draw(image, _HEIGHT / len(image))
 
 
 def main() -> None:
-    detector, coins = covcascade.load("round"), data.coins()
-    bubbles, _ = micrograph(np.random.default_rng(0), coins.shape)
-    panels = [detector.detect(image).draw(image, numbers=False) for image in (coins, bubbles)]
-    gap = np.full((len(coins), 8, 3), 255, np.uint8)
-    save_picture(
-        Path(__file__).parents[1] / "docs" / "detections.jpg", np.hstack([panels[0], gap, panels[1]])
-    )
+    coins, gravel = panel("round", data.coins()), panel("objects", data.gravel()[:202, :256], 0.8)
+    gap = np.full((_HEIGHT, 8, 3), 255, np.uint8)
+    save_picture(Path(__file__).parents[1] / "docs" / "detections.jpg", np.hstack([coins, gap, gravel]))
 
 
 if __name__ == "__main__":
