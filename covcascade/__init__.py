@@ -1,4 +1,4 @@
-"""Learn an object detector from a few labelled images on a CPU, and run it at video rate."""
+"""Find, outline and measure objects in images, from a few labels, on a CPU."""
 
 import lazy_loader
 

@@ -1,1 +1,1 @@
-"""Whole jobs built on a detector: batches, clusters, video, and the papers' three uses."""
+"""Whole jobs built on a detector: measuring, annotating, batches, and the papers' three uses."""

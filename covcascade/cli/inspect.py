@@ -27,7 +27,7 @@ def inspect(
 
     path = Path(target)
     if path.is_dir() or (suffix_of(path) in LABEL_SUFFIXES and not is_model_file(path)):
-        from covcascade.cli.inspect_data import inspect_data
+        from covcascade.applications.inspecting.labels import inspect_data
 
         inspect_data(path, output or _default_sheet(path))
     else:

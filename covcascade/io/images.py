@@ -236,11 +236,6 @@ class ImageJView:
         """ImageJ's (n, 2) x, y in pixels as those of `read_image`."""
         return upright_points(points, self.orientation, self.size)
 
-    def from_upright(self, points: np.ndarray) -> np.ndarray:
-        """The inverse of `to_upright`."""
-        inverse = {6: 8, 8: 6}.get(self.orientation, self.orientation)
-        return upright_points(points, inverse, self.size[::-1] if inverse in _TRANSPOSED else self.size)
-
 
 def imagej_view(path: str | Path) -> ImageJView:
     """How ImageJ's coordinates, slices and units relate to those of `read_image`."""

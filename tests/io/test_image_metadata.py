@@ -164,7 +164,7 @@ def test_a_geotiffs_tie_point_stays_on_its_place(saved, orientation, raster_type
     stored = np.add(tied, [(0, 0), (3, 1)])
     upright = view.to_upright(stored)
     np.testing.assert_allclose(transform.apply(upright), [(10, 4e6), (16, 4e6 - 2)], rtol=0, atol=1e-6)
-    np.testing.assert_allclose(view.from_upright(transform.to_pixels(transform.apply(upright))), stored)
+    np.testing.assert_allclose(transform.to_pixels(transform.apply(upright)), upright)
     assert transform.crs == 32633
 
 

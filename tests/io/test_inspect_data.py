@@ -6,7 +6,7 @@ import pytest
 import tifffile
 from PIL import Image
 
-from covcascade.cli.inspect_data import inspect_data
+from covcascade.applications.inspecting.labels import inspect_data
 from covcascade.drawing import class_color
 from covcascade.errors import InputError
 

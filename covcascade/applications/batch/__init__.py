@@ -11,7 +11,7 @@ import numpy as np
 from covcascade import __version__
 from covcascade.applications.batch.cluster import map_tasks
 from covcascade.applications.batch.journal import Journal, open_journal
-from covcascade.applications.batch.overlays import Overlay, VideoOverlays, plan_overlays, without_overlays
+from covcascade.applications.batch.overlays import OverlayFile, VideoOverlays, plan_overlays, without_overlays
 from covcascade.applications.batch.workers import CAN_FORK, map_brief_tasks
 from covcascade.applications.search import Search
 from covcascade.atomic import is_stream
@@ -33,7 +33,7 @@ class _Task:
     source: Source
     frame: int | None
     key: bytes = b""
-    overlay: Overlay | None = None
+    overlay: OverlayFile | None = None
     pixels: np.ndarray | None = None
     """Going out, a frame that was decoded in sequence. Coming back, an annotated video frame."""
     result: ImageResult | None = None

@@ -24,12 +24,12 @@ from covcascade.io.video import frame_rate, frame_times, video_writer
 _FRAME_NUMBER = re.compile(r"-\d{4,}(?=\.png$)")
 
 
-class Overlay(NamedTuple):
+class OverlayFile(NamedTuple):
     path: Path
     origin: str
     """Stands for the source in the folder's ledger, so that a later run knows whose overlay this is."""
 
-    def of_frame(self, frame: int) -> "Overlay":
+    def of_frame(self, frame: int) -> "OverlayFile":
         return self._replace(path=self.path.with_name(f"{self.path.stem}-{frame:04d}.png"))
 
     def save(self, picture: np.ndarray) -> None:
@@ -48,14 +48,14 @@ def without_overlays(inputs: Inputs, folder: Path) -> Inputs:
     return replace(inputs, sources=sources or inputs.sources)
 
 
-def plan_overlays(sources: Sequence[Source], folder: Path) -> list[Overlay]:
+def plan_overlays(sources: Sequence[Source], folder: Path) -> list[OverlayFile]:
     """Each source's overlay. None is another source's, of this run or an earlier one, or a user's file."""
     check_writable(folder, folder=True)
     home, written = os.path.realpath(folder), cache(ledger.entries)
     searched = [os.path.realpath(source.path) for source in sources]
     inputs, taken, stacks, plan = set(searched), set[str](), set[str](), {}
 
-    def is_free(overlay: Overlay) -> bool:
+    def is_free(overlay: OverlayFile) -> bool:
         key, entry = folded(str(overlay.path)), written(overlay.path.parent).get(overlay.path.name)
         is_own = not entry or (
             entry.depth == ledger.ALONE and entry.origin in (overlay.origin, ledger.NO_ORIGIN)
@@ -67,7 +67,7 @@ def plan_overlays(sources: Sequence[Source], folder: Path) -> list[Overlay]:
     for number, source in sorted(enumerate(sources), key=lambda each: not each[1].may_have_frames):
         path, origin = folder / _own_name(source), _origin(searched[number], source.frame, home)
         others = (path.with_stem(f"{path.stem}_{count}") for count in itertools.count(2))
-        for overlay in (Overlay(each, origin) for each in itertools.chain([path], others)):
+        for overlay in (OverlayFile(each, origin) for each in itertools.chain([path], others)):
             files = [overlay, overlay.of_frame(0)] if source.may_have_frames else [overlay]
             if all(map(is_free, files)):
                 break
@@ -100,9 +100,9 @@ class VideoOverlays(ExitStack):
 
     def __init__(self) -> None:
         super().__init__()
-        self._writers: dict[Overlay, Callable[[np.ndarray], None]] = {}
+        self._writers: dict[OverlayFile, Callable[[np.ndarray], None]] = {}
 
-    def append(self, overlay: Overlay, source: Source, picture: np.ndarray) -> None:
+    def append(self, overlay: OverlayFile, source: Source, picture: np.ndarray) -> None:
         if overlay not in self._writers:
             self.close()
             self.push(lambda failure, *_: None if failure else _note_origin(overlay))
@@ -111,5 +111,5 @@ class VideoOverlays(ExitStack):
         self._writers[overlay](picture)
 
 
-def _note_origin(overlay: Overlay) -> None:
+def _note_origin(overlay: OverlayFile) -> None:
     ledger.record(overlay.path, overlay.path, origin=overlay.origin)

@@ -11,7 +11,7 @@ from covcascade.io.results import ImageResult, write_results
 from covcascade.synthetic import micrograph
 
 SHAPES = ((64, 64), (480, 640), (1518, 2024))
-_FEW = 20
+_PIXELS_A_BUBBLE, _FEWEST, _FEW = 4000, 3, 20
 
 
 def save_micrograph(path: Path, shape: tuple[int, int], count: int | None = None) -> ImageResult:
@@ -27,7 +27,7 @@ def outlined(truth: ImageResult) -> ImageResult:
 
 def save_scene(shape: tuple[int, int]) -> ImageResult:
     """scene.png, with every box in labels.csv, and up to twenty objects in outlines.json and clicks.csv."""
-    truth = save_micrograph(Path("scene.png"), shape)
+    truth = save_micrograph(Path("scene.png"), shape, max(shape[0] * shape[1] // _PIXELS_A_BUBBLE, _FEWEST))
     few = truth.detections[np.random.default_rng(0).permutation(len(truth.detections))[:_FEW]]
     write_results("labels.csv", [truth])
     write_results("outlines.json", [outlined(replace(truth, detections=few))])

@@ -6,22 +6,18 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
+from covcascade.applications.inspecting import crop_sheet
 from covcascade.detections import Detections
-from covcascade.drawing import class_color, to_display
+from covcascade.drawing import to_display
 from covcascade.errors import InputError
 from covcascade.io.labels import read_labels
 from covcascade.io.overwrite import writing
 from covcascade.io.results import check_output
 from covcascade.scenes import LabelledSet, Scene
 
-_TILE, _GAP, _COLUMNS, _ROWS, _CAPTION = 96, 4, 10, 8, 22
 _SURVEYED_SCENES = 8
-_MOST_CLASSES_SHOWN = 20
-_CONTEXT = 1.5
-"""A tile shows this many times its object's longer side."""
-_LEAST_POINT_SIDE, _MOST_POINT_SIDE = 24, 96
 
 
 @dataclass
@@ -46,13 +42,11 @@ def inspect_data(path: str | Path, sheet: Path | None) -> None:
     check_output(sheet, [path, *(scene.path for scene in labelled.scenes if scene.path)])
     survey = _survey(labelled)
     print(
-        "\n".join(
-            [*_summary(labelled, survey), "", *_class_table(labelled), "", *_problems(labelled, survey)]
-        )
+        *_summary(labelled, survey), "", *_class_table(labelled), "", *_problems(labelled, survey), sep="\n"
     )
     if sheet is not None and survey.tiles:
         with writing(sheet) as draft:
-            _sheet(labelled, survey.tiles).save(draft, "PNG")
+            crop_sheet.draw_sheet(labelled, survey.tiles).save(draft, "PNG")
         print(f"\nSample crops: {sheet}")
     if survey.unreadable:
         raise InputError(f"{path}: {len(survey.unreadable):,} of its images cannot be read")
@@ -68,40 +62,17 @@ def _outline_count(scene: Scene) -> int:
     return 0 if scene.objects.outlines is None else int(scene.objects.outlines.present.sum())
 
 
-def _side_around_points(labelled: LabelledSet, sides: np.ndarray) -> float:
-    """In pixels: by the boxes among the points, or else by how far apart the points are."""
-    longer = sides.max(axis=1, initial=0)
-    if longer.any() or not len(longer):
-        return 2 * _CONTEXT * float(np.median(longer[longer > 0])) if longer.any() else 0
-    from scipy.spatial import KDTree
-
-    points = max(labelled.scenes, key=lambda scene: len(scene.boxes)).boxes[:, :2]
-    spacing = np.median(KDTree(points).query(points, 2)[0][:, 1])
-    return float(np.clip(2 * spacing, _LEAST_POINT_SIDE, _MOST_POINT_SIDE))
-
-
 def _kind(image: np.ndarray) -> str:
     channels = np.atleast_3d(image).shape[2]
     return f"{ {1: 'grey', 3: 'colour'}.get(channels, f'{channels}-channel') } {image.dtype}"
-
-
-def _sampled(classes: np.ndarray) -> np.ndarray:
-    """A mask of the objects to show: whole rows for each of the commonest classes, spread over the set."""
-    shown = [index for index, _ in Counter(classes.tolist()).most_common(_MOST_CLASSES_SHOWN)]
-    chosen = np.zeros(len(classes), bool)
-    for index in shown:
-        members = np.flatnonzero(classes == index)
-        count = _COLUMNS * max(_ROWS // len(shown), 1)
-        chosen[members[np.linspace(0, len(members) - 1, count).astype(int)]] = True
-    return chosen
 
 
 def _survey(labelled: LabelledSet) -> _Survey:
     survey = _Survey()
     sides, classes = _all_objects(labelled)
     edges = np.cumsum([len(scene.boxes) for scene in labelled.scenes])[:-1]
-    point_side = _side_around_points(labelled, sides)
-    for scene, chosen in zip(labelled.scenes, np.split(_sampled(classes), edges), strict=True):
+    point_side = crop_sheet.side_around_points(labelled, sides)
+    for scene, chosen in zip(labelled.scenes, np.split(crop_sheet.sampled(classes), edges), strict=True):
         try:
             image = scene.load()
         except InputError as error:
@@ -115,7 +86,9 @@ def _survey(labelled: LabelledSet) -> _Survey:
         if chosen.any():
             picture = Image.fromarray(to_display(image))
             for row in np.flatnonzero(chosen):
-                survey.tiles[int(scene.classes[row])].append(_tile(picture, scene.objects[row], point_side))
+                survey.tiles[int(scene.classes[row])].append(
+                    crop_sheet.draw_tile(picture, scene.objects[row], point_side)
+                )
     return survey
 
 
@@ -200,34 +173,3 @@ def _problems(labelled: LabelledSet, survey: _Survey) -> list[str]:
     elif not (survey.unreadable or labelled.crops) and (seen := _unlabelled_objects(labelled)):
         lines.append(seen)
     return ["Problems", *(f"  - {line}" for line in lines)] if lines else ["No problems found."]
-
-
-def _tile(picture: Image.Image, one: Detections, point_side: float) -> Image.Image:
-    (box,), (ring,), color = one.boxes, one.polygons, class_color(int(one.classes[0]))
-    is_point = (box[:2] == box[2:]).all()
-    side = point_side if is_point else _CONTEXT * (box[2:] - box[:2]).max()
-    origin = (box[:2] + box[2:] - side) / 2
-    extent = (*origin, *(origin + side))
-    tile = picture.transform((_TILE, _TILE), Image.Transform.EXTENT, extent, Image.Resampling.BILINEAR)
-    if is_point:
-        ImageDraw.Draw(tile).circle((_TILE / 2, _TILE / 2), 2.5, color, "black")
-    else:
-        vertices = ((ring - origin) * _TILE / side).clip(-_TILE, 2 * _TILE)
-        ImageDraw.Draw(tile).polygon(vertices.ravel().tolist(), outline=color)
-    return tile
-
-
-def _sheet(labelled: LabelledSet, tiles: dict[int, list[Image.Image]]) -> Image.Image:
-    step = _TILE + _GAP
-    heights = {index: _CAPTION + step * -(-len(tiles[index]) // _COLUMNS) for index in sorted(tiles)}
-    sheet = Image.new("RGB", (_COLUMNS * step + _GAP, sum(heights.values())), (32, 32, 32))
-    top = 0
-    for index, height in heights.items():
-        ImageDraw.Draw(sheet).text(
-            (_GAP, top + 2), labelled.class_names[index], class_color(index), font_size=14
-        )
-        for place, tile in enumerate(tiles[index]):
-            row, column = divmod(place, _COLUMNS)
-            sheet.paste(tile, (_GAP + column * step, top + _CAPTION + row * step))
-        top += height
-    return sheet

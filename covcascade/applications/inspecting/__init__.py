@@ -1,0 +1,1 @@
+"""Looking at a labelled set before any training."""
