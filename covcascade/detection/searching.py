@@ -9,7 +9,7 @@ import numpy as np
 from covcascade.detection.grid import Box, ScanRegion
 from covcascade.detection.suppression import merge_searches
 from covcascade.detections import Detections
-from covcascade.geometry.boxes import box_areas, box_centres
+from covcascade.geometry.boxes import box_areas, box_centres, box_sizes
 from covcascade.geometry.overlap import BoxIndex
 from covcascade.imaging.blank import Content
 from covcascade.imaging.channels import Rendering, overview
@@ -20,6 +20,7 @@ from covcascade.simd import workspace
 _CONTEXT = 1.3
 """How far around its centre a window looks, in sides of the object."""
 _MOST_SPLITS = 2
+_GRAIN_SIZES, _GRAIN_WEIGHT = (6, 13), 0.15
 
 
 @dataclass(frozen=True)
@@ -67,7 +68,7 @@ class PictureSearch:
             near = scan(number, *self._around_outliers(exposure, area))
             on_outliers.append(near[exposure.touches_outliers(near.boxes)])
         elsewhere = ~np.any([each.touches_outliers(narrowest.boxes) for each in exposures[:-1]], axis=0)
-        counts = [(each.scores >= self.sure_score).sum() for each in (*on_outliers, narrowest[elsewhere])]
+        counts = [self._evidence(each) for each in (*on_outliers, narrowest[elsewhere])]
         if exposures[-1].content == Content.TEXTURE and any(counts[:-1]):
             counts[-1] = 0
         best = max(range(len(counts)), key=lambda number: (counts[number], number))
@@ -76,6 +77,11 @@ class PictureSearch:
         clear = merge_searches(on_outliers[:best])
         sure = BoxIndex(clear.boxes[clear.scores >= self.sure_score])
         return merge_searches([found[sure.overlaps(found.boxes).iou < 0.5], clear]) if best else found
+
+    def _evidence(self, found: Detections) -> float:
+        """The sure detections, of which tiny ones count little: stretched grain gives those by hundreds."""
+        sizes = box_sizes(found.boxes[found.scores >= self.sure_score])
+        return float((np.interp(sizes, _GRAIN_SIZES, (_GRAIN_WEIGHT, 1)) ** 2).sum())
 
     def _around_outliers(self, exposure: Exposure, area: Box) -> list[Box]:
         """All of `area` where they span much of it, so that the scan can serve again."""

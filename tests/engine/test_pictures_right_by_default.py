@@ -9,9 +9,12 @@ from scipy.ndimage import gaussian_filter
 
 import covcascade
 from covcascade import InputError
+from covcascade.detection.searching import PictureSearch
 from covcascade.detection.sizes import SizeTally
+from covcascade.detections import Detections
 from covcascade.geometry.overlap import pairwise_iou
 from covcascade.imaging import exposures, levels
+from covcascade.imaging.channels import Rendering
 
 IMAGE, TRUTH = discs()
 
@@ -72,6 +75,21 @@ def test_a_sparse_field_keeps_its_objects(model, background, speck):
     image += background * mottle(image.shape, 3)
     image[590:595, 5:10] += 60000 * speck
     assert_finds(model.detect(image), truth)
+
+
+@pytest.mark.parametrize(("side", "are_objects"), [(5, False), (7, False), (16, True)])
+def test_stretched_grain_does_not_outvote_the_objects_of_a_sparse_field(side, are_objects):
+    bright, truth = discs(3, 4, (96, 200), contrast=20000)
+    corners = np.mgrid[5:180:25, 5:180:25].reshape(2, -1).T[:40]
+    answers = [np.c_[corners, corners + side], *[truth + np.array([0, 200, 0, 200])] * 2]
+
+    def find(pyramids, region):
+        """The narrow exposure is searched first, and the wide one after it."""
+        return Detections.of_boxes(answers.pop(0))
+
+    search = PictureSearch(find, "gray", 1.0, (50, 60), 0.5, True, 1)
+    found = search.whole(Rendering(np.vstack([IMAGE, bright])[:, :, None]))
+    assert len(found) == len(truth) + 40 * are_objects
 
 
 def test_a_bright_object_is_found_beside_dim_ones(model):

@@ -26,6 +26,7 @@ _SHARE_BEFORE_OUTLINES = 0.8
 _MOST_SLENDER = 3.0
 RESHAPING, _VARIED_SHAPES, _FEWEST_FOR_SHAPES = 0.7, 0.22, 100
 _INVERTING, _CROWDED, _TRIED_PLACES = 0.07, (0.17, 0.25), 10_000
+_CUT_PIXELS, _CUT_SHARE = 1.5, 0.1
 _LEAST_EFFORT, _RETREAT = 0.1, 0.18
 
 
@@ -95,8 +96,16 @@ def plan_for(data: TrainingSet, settings: Settings, start: Network | None = None
         plan,
         effort=min(plan.effort, max(budget, 0.05)),
         steps=steps_wanted,
-        wants_pose=count >= _FEWEST_FOR_SHAPES and not data.crops,
+        wants_pose=_wants_pose(data),
     )
+
+
+def _wants_pose(data: TrainingSet) -> bool:
+    """Elsewhere those inputs would only help to learn the labels by heart."""
+    boxes, frames = data.all_objects.boxes, data.pyramids.shapes[data.object_pieces, ::-1]
+    is_cut = (np.minimum(boxes[:, :2], frames - boxes[:, 2:]) < _CUT_PIXELS).any(axis=1)
+    has_cut = is_cut.mean() > _CUT_SHARE and data.labelled_count >= _FEWEST_FOR_SHAPES and not data.crops
+    return bool(has_cut or reshaping_for(data))
 
 
 def size_prior_for(data: TrainingSet) -> SizePrior | None:
