@@ -21,6 +21,7 @@ from covcascade.imaging.mean_object import find_mean_object
 from covcascade.imaging.pyramid import Pyramids, join_pyramids
 from covcascade.imaging.windows import windows_on
 from covcascade.outlining.outliner import Outliner
+from covcascade.recipes.auto.consensus import CONSENSUS
 from covcascade.recipes.auto.dense_scan import DenseScan
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.recipes.auto.plan import Plan
@@ -34,7 +35,8 @@ from covcascade.training.run import Run
 from covcascade.training.shape import nested_classes
 from covcascade.training.training_set import TrainingSet
 
-_STEPS, _RATE, _DECAY, _FADING = 70, 3e-4, 0.1, 0.2
+_STEPS, _RATE, _DECAY = 70, 3e-4, 0.1
+_FADING, _DISGUISING = 0.4, 0.4
 _OUTLINE_STEPS, _DRAWN_WEIGHT = 24, 4
 _DOUBT = 0.8
 """In log odds from the threshold. Guesses that are nearer count neither as objects nor as background."""
@@ -46,12 +48,13 @@ def learn(model: Detector, examples: Sequence[Example], class_names: tuple[str, 
     """`model` has an `auto` cascade, and the sizes and the threshold to keep."""
     cascade, rng = model.finder, run.rng(0)
     assert isinstance(cascade, AutoCascade)
+    cascade = replace(cascade, consensus=CONSENSUS)
     pyramids = join_pyramids(each.pyramids for each in examples)
     guesses = corrected(examples, pyramids, model.threshold)
     data = _training_set(model, pyramids, examples, guesses, class_names)
     if not len(data.all_objects):  # All is rejected, which only the bias can learn.
         return replace(model, finder=steadied(cascade, examples, guesses, pyramids, model.threshold))
-    augmentation = Augmentation(cascade.turns, False, False, False, cascade.mirrors, _FADING)
+    augmentation = Augmentation(cascade.turns, False, False, False, cascade.mirrors, _FADING, _DISGUISING)
     candidates = survivors(data, augmentation, cascade.dense, rng, run, _SCANNED_WINDOWS, peaks=True)
     rejected = windows_on(*_joined([each.marks.rejected.boxes for each in examples]))
     kept = tuple(range(cascade.class_count))
