@@ -20,8 +20,6 @@ _FIRST_STRAIGHT = ((0, 0.4), (5, 0.48), (5, 0.8))
 _FIRST_FINE = (5, 0.48)
 """The same for the stage that all children meet. Large objects keep their cells there."""
 _FEWEST_FINE = 3
-_POLAR_KEPT, _STRAIGHT_KEPT = 0.995, 0.985
-"""Of its positives by a coarse stage, with few labels. A straight one pays too much time for the last 1%."""
 
 
 def _by_labels(data: TrainingSet, few: float, many: float) -> float:
@@ -69,5 +67,4 @@ def plan_stage(
     if not is_coarse:
         return view, replace(rule, max_learners=cap)
     # An object has several coarse windows, so the loss of one rarely loses the object.
-    kept = _by_labels(data, _STRAIGHT_KEPT if geometry == "straight" else _POLAR_KEPT, 0.975)
-    return view, StageRule(kept, 0.99, 0, rule.candidates, cap)
+    return view, StageRule(_by_labels(data, 0.985, 0.975), 0.99, 0, rule.candidates, cap)
