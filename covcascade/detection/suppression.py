@@ -13,7 +13,7 @@ from covcascade.simd import inline, kernel
 _CONCENTRIC, _CONCENTRIC_IOU = 0.2, 0.12
 """Boxes share a centre if theirs are within so many of their sides, and they overlap by so much."""
 _SAME_IN_ANOTHER_SEARCH = 0.5
-_APART_OUTLINE, _SAME_OUTLINE, _COVER_WEIGHT = 0.2, 0.6, 0.5
+_APART_OUTLINE, _SAME_OUTLINE, _COVER_WEIGHT = 0.2, 0.7, 0.5
 Nesting = tuple[np.ndarray, np.ndarray] | None
 """Each box's class, and a square table of the classes that may lie one inside the other."""
 
