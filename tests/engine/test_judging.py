@@ -9,7 +9,7 @@ from hypothesis import strategies as st
 from covcascade.imaging.pyramid import build_pyramid
 from covcascade.imaging.windows import boxes_of, make_windows
 from covcascade.recipes.auto.consensus import agreed_log_odds
-from covcascade.recipes.auto.pooling import less_parts, thinned
+from covcascade.recipes.auto.pooling import lower_parts, thinned
 from covcascade.recipes.auto.pose import POSE_ROWS, describe_pose
 from covcascade.simd import WIDTH, workspace
 
@@ -70,13 +70,13 @@ def test_of_equal_windows_one_is_kept():
 
 
 @pytest.mark.parametrize(
-    ("outer_score", "nested", "is_lowered"),
-    [(8, None, True), (-4, None, False), (8, np.array([[False, True], [True, False]]), False)],
+    ("outer_score", "outer_class", "nested", "is_lowered"),
+    [(8, 0, None, True), (-4, 0, None, False), (8, 1, None, False), (8, 0, np.ones((1, 1), bool), False)],
 )
-def test_a_part_of_a_sure_object_loses_score_unless_its_class_may_lie_there(outer_score, nested, is_lowered):
+def test_only_a_part_of_a_sure_object_of_its_class_loses_score(outer_score, outer_class, nested, is_lowered):
     windows = make_windows([50, 55, 150], [50, 50, 50], [60, 15, 15])
-    windows["score"], windows["label"] = (outer_score, 3, 3), (0, 1, 1)
-    less_parts(windows, 1.0, nested)
+    windows["score"], windows["label"] = (outer_score, 3, 3), (outer_class, 0, 0)
+    lower_parts(windows, 1.0, nested)
     assert windows["score"] == pytest.approx([outer_score, 0.83 if is_lowered else 3, 3], abs=0.1)
 
 

@@ -1,4 +1,4 @@
-"""The `auto` detector: a dense scan, boosted stages on its survivors, and two looks by a network."""
+"""The `auto` detector: a dense scan, boosted stages on its survivors, and a network's looks at those."""
 
 from functools import cached_property, partial
 from typing import NamedTuple
@@ -17,7 +17,7 @@ from covcascade.parallel import ordered_map, spans, thread_count
 from covcascade.recipes.auto.consensus import agreed_log_odds
 from covcascade.recipes.auto.dense_scan import DenseScan, bundles
 from covcascade.recipes.auto.network import Network
-from covcascade.recipes.auto.pooling import blend_looks, detections_of, faded, less_parts, pooled, thinned
+from covcascade.recipes.auto.pooling import blend_looks, detections_of, faded, lower_parts, pooled, thinned
 from covcascade.records import record, require
 from covcascade.simd import padded
 
@@ -108,10 +108,8 @@ class AutoCascade(Finder):
         return passed
 
     def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
-        return faded(
-            self._judge(pyramids, self.proposals(pyramids, region, jobs), False, jobs),
-            self.nesting,
-        )
+        windows = self.proposals(pyramids, region, jobs)
+        return faded(self._judge(pyramids, windows, jobs, for_outlines=False), self.nesting)
 
     def proposals(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> np.ndarray:
         """The windows that pass the dense scan."""
@@ -121,10 +119,11 @@ class AutoCascade(Finder):
 
     def candidates(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
         """From fewer windows: an outliner has a look of its own at each candidate."""
-        return self._judge(pyramids, thinned(self.proposals(pyramids, region, jobs), self.aspect), True, jobs)
+        windows = thinned(self.proposals(pyramids, region, jobs), self.aspect)
+        return self._judge(pyramids, windows, jobs, for_outlines=True)
 
     def _judge(
-        self, pyramids: Pyramids, windows: np.ndarray, for_outlines: bool, jobs: int | None
+        self, pyramids: Pyramids, windows: np.ndarray, jobs: int | None, for_outlines: bool
     ) -> Detections:
         found, _ = pooled(self._predict(pyramids, windows, jobs, self.stages), self.aspect, self.nesting)
         is_promising = found["score"] > (_WORTH_A_VOTE if self.consensus else _WORTH_A_LOOK)
@@ -138,7 +137,7 @@ class AutoCascade(Finder):
             self._look_again(pyramids, found, is_doubtful, _THIRD_LOOK, jobs)
         if self.consensus:
             if not for_outlines:
-                less_parts(found, self.aspect, self.nesting)
+                lower_parts(found, self.aspect, self.nesting)
             seen = is_promising[leaders]
             own = np.sqrt(features[np.cumsum(is_promising)[leaders[seen]] - 1])
             boxes = boxes_of(found[seen], self.aspect)

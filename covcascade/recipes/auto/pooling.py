@@ -52,9 +52,8 @@ def _thin(index: tuple, scores: np.ndarray, kept: np.ndarray) -> None:
     boxes = index[0]
     for box in range(len(boxes)):
         for other in index[-1][: neighbours(index, boxes[box], 0, _NEXT_SCALE)]:
-            if (scores[other], box) > (scores[box], other) and box_overlap(boxes[box], boxes[other])[
-                0
-            ] > _NEXT_SCALE:
+            iou, _ = box_overlap(boxes[box], boxes[other])
+            if iou > _NEXT_SCALE and (scores[other], box) > (scores[box], other):
                 kept[box] = False
 
 
@@ -63,13 +62,14 @@ def detections_of(windows: np.ndarray, aspect: float) -> Detections:
     return Detections(boxes_of(windows, aspect), scores, windows["label"].astype(np.intp))
 
 
-def less_parts(windows: np.ndarray, aspect: float, nested: np.ndarray | None) -> None:
-    """Lower the scores of windows that lie inside a far larger object: most are on a part of it."""
+def lower_parts(windows: np.ndarray, aspect: float, nested: np.ndarray | None) -> None:
+    """Lower the scores of windows that lie inside a far larger object of their class, as its parts do."""
     boxes = boxes_of(windows, aspect)
     inner, outer, _, cover = BoxIndex(boxes).pairs(boxes)
-    is_part = windows["size"][inner] < _PART_SIZE * windows["size"][outer]
+    sizes, classes = windows["size"], windows["label"]
+    is_part = (sizes[inner] < _PART_SIZE * sizes[outer]) & (classes[inner] == classes[outer])
     if nested is not None:
-        is_part &= ~nested[windows["label"][inner], windows["label"][outer]]
+        is_part &= ~nested[classes[inner], classes[outer]]
     doubts, beliefs = np.zeros(len(windows)), logistic((windows["score"][outer] - _SURE_WHOLE) / _TEMPER)
     np.maximum.at(doubts, inner, is_part * ((cover - _PART_COVER) / (1 - _PART_COVER)).clip(0) * beliefs)
     windows["score"] -= _PART_PENALTY * doubts

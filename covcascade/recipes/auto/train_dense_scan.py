@@ -67,24 +67,17 @@ def lenient_enough(data: TrainingSet, scan: DenseScan, rng: np.random.Generator)
     """
     objects = rng.permutation(data.whole().object_windows)[:_MOST_CHECKED]
     windows, regions = _off_grid(objects.repeat(_WINDOWS_AN_OBJECT), scan, rng), data.first_regions()
+    shapes = data.pyramids.shapes
     tiles = scan.tiles(
-        [
-            layer
-            for region in regions
-            for layer in layers_of(region, data.pyramids.shapes, data.aspect, PER_OCTAVE, scan.cell)
-        ]
+        [each for region in regions for each in layers_of(region, shapes, data.aspect, PER_OCTAVE, scan.cell)]
     )
     affordable = _AFFORDABLE * np.isin(data.object_pieces, [region.picture for region in regions]).sum()
     for _ in range(_MOST_LOOSENINGS):
-        is_lost = (
-            (scan.predict(data.pyramids, windows)[0] < len(scan.stages)).reshape(len(objects), -1).all(axis=1)
-        )
+        passed = scan.predict(data.pyramids, windows)[0].reshape(len(objects), -1).max(axis=1)
+        if np.mean(passed < len(scan.stages)) <= _MOST_OBJECTS_LOST:
+            break
         looser = scan.loosened(_LOOSENING)
-        if (
-            is_lost.mean() <= _MOST_OBJECTS_LOST
-            or sum(len(looser.scan(data.pyramids, tiles[part])) for part in bundles(tiles, _BUNDLE))
-            > affordable
-        ):
+        if sum(len(looser.scan(data.pyramids, tiles[part])) for part in bundles(tiles, _BUNDLE)) > affordable:
             break
         scan = looser
     return scan
