@@ -164,6 +164,7 @@ class Controller(QObject):
             annotator.go_to(picture)
             self._publish()
             self.offered.emit(region)
+            self.told.emit("The model is least sure here. Correct what is wrong in this view.")
 
     def _on_update(self, error: Exception | None) -> None:
         if error:

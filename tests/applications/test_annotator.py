@@ -186,6 +186,17 @@ def test_marks_overrule_the_model_and_the_threshold_searches_nothing(folder, mon
     assert (box_centres(annotator.proposed.boxes)[:, 0] > 120).all()
 
 
+def test_a_scan_that_misses_the_marks_is_fitted_anew(folder):
+    general = live_model.general_model()
+    blind = replace(general, finder=replace(general.finder, dense=general.finder.dense.loosened(-50)))
+    with Annotator(folder, replace(blind, sizes=(16.0, 60.0))) as annotator:
+        annotator.update()
+        assert not len(annotator.objects)
+        for box in BOXES[::3]:
+            annotator.add_box(box)
+        assert found_share(SCENES[1][1], annotator.updated_model().detect(SCENES[1][0])) > 0.6
+
+
 def test_a_shape_around_the_last_click_takes_its_place_however_wrong_that_was(folder):
     annotator, (x, y) = Annotator(folder), box_centres(BOXES[0])
     small = [x - 2, y - 2, x + 2, y + 2]

@@ -107,6 +107,7 @@ def test_click_see_correct_measure(window, folder, answer):
     window.until(lambda shown: shown.marked > 10 and shown.is_current)
     window.press(panel.least_sure)
     window.until(lambda shown: shown.index != 1 and not panel.job.isVisible())
+    said(window, "least sure here")
 
     answer(folder / "my.model")
     window.press(panel.save)
