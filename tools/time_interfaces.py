@@ -21,6 +21,7 @@ TABLES = {
     "formats": labels.formats,
     "many-boxes": labels.many_boxes,
     "log-map": scale.log_map,
+    "regions": scale.regions,
     "large-images": scale.large_images,
 }
 

@@ -1,4 +1,4 @@
-"""Many matrices, many frames and many pixels."""
+"""Many matrices, many regions, many frames and many pixels."""
 
 from functools import partial
 from pathlib import Path
@@ -27,6 +27,18 @@ def log_map() -> Rows:
         own, other = seconds(ours, 7), seconds(theirs, 7)
     yield ["One core", "`spd.log_map`", "pyRiemann's `tangent_space`", "Ratio", "Largest difference"]
     yield ["20,000 8×8 matrices", shown(own), shown(other), f"{other / own:.0f}", f"{error:.1e}"]
+
+
+def regions() -> Rows:
+    rng, sides = np.random.default_rng(0), (32, 1024)
+    image = rng.integers(0, 256, (4000, 4000, 3), np.uint8)
+    corners = rng.integers(0, len(image) - max(sides), (100_000, 2))
+    yield ["100,000 regions of a 4000×4000 RGB image", *(f"{side} px a side" for side in sides)]
+    for name in ("region_covariance", "central_moments", "moment_invariants", "radial_moments"):
+        describe = partial(getattr(covcascade, name), image)
+        describe(np.array([[0, 0, 8, 8]]))  # So that no figure includes compilation.
+        tasks = (partial(describe, np.hstack([corners, corners + side])) for side in sides)
+        yield [f"`{name}`", *(shown(seconds(task, 1)) for task in tasks)]
 
 
 def video(clips: list[Path]) -> Rows:
