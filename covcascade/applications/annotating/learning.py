@@ -53,7 +53,9 @@ def learn(model: Detector, examples: Sequence[Example], class_names: tuple[str, 
     data = _training_set(model, pyramids, examples, guesses, class_names)
     if not len(data.all_objects):  # All is rejected, which only the bias can learn.
         return replace(model, finder=steadied(cascade, examples, guesses, pyramids, model.threshold))
-    augmentation = Augmentation(cascade.turns, False, False, False, cascade.mirrors, _FADING, _DISGUISING)
+    augmentation = Augmentation(
+        cascade.turns, False, False, False, cascade.mirrors, fading=_FADING, disguising=_DISGUISING
+    )
     own = _part(data, np.flatnonzero(data.all_objects.columns["origin"] != GUESSED))
     if misses(cascade.dense, _part(own, np.flatnonzero(own.object_pieces == 0)), rng):
         cascade = replace(cascade, dense=refitted(cascade.dense, data, augmentation, rng, run))
