@@ -1,6 +1,6 @@
 """Random changes to windows that leave their objects what they are."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 
 import numpy as np
 
@@ -36,6 +36,7 @@ class Augmentation:
     crops: bool
     mirrors: bool = True
     """Whether an object's mirror image is one of its kind."""
+    _: KW_ONLY
     fading: float = 0.0
     """The part of the windows that lose much of their contrast, for labels too few to show faint objects."""
     inverting: float = 0.0
