@@ -118,7 +118,10 @@ def _outliner_for(data: TrainingSet, augmentation: Augmentation, run: Run) -> Ou
 def detector_from(trained: Trained, data: TrainingSet, augmentation: Augmentation, run: Run) -> Detector:
     """A recipe's result with its outliner, its threshold, and what it needs to know of its images."""
     finder, outliner = trained.final, _outliner_for(data, augmentation, run)
-    if outliner and trained.usual_threshold:
+    old = run.settings.from_model
+    # The threshold of a model that had an outliner allows for it already.
+    is_allowed_for = old and old.outliner and trained.stands_alone
+    if outliner and trained.usual_threshold and not is_allowed_for:
         trained = trained._replace(usual_threshold=trained.usual_threshold * _USUAL_QUALITY)
     threshold = choose_threshold(trained, outliner, data, run)
     return Detector(

@@ -10,6 +10,7 @@ from PIL import Image
 
 import covcascade
 from covcascade import InputError
+from covcascade.detection.finding import general_outliner
 from covcascade.geometry.boxes import box_centres, box_sizes
 from covcascade.scenes import LabelledSet
 from covcascade.synthetic import micrographs
@@ -78,6 +79,33 @@ def test_clicks_on_small_objects_in_some_images_and_large_ones_in_others_get_bot
     empty = replace(small[0], objects=small[0].objects[:0])
     boxes = covcascade.prepare(changed(LabelledSet((*small, empty, *large)), clicked)).all_objects.boxes
     np.testing.assert_allclose(np.sort(box_sizes(boxes)), [12] * 24 + [66] * 8, rtol=0.2)
+
+
+@pytest.mark.parametrize("side", [48, 64, 90])
+def test_one_click_in_a_small_image_is_not_taken_for_all_of_it(side):
+    scene = painted(1, 0, disc).scenes[0]
+    left, top = (scene.boxes[0, :2] - 8).clip(0).astype(int)
+    image, objects = (
+        scene.load()[top : top + side, left : left + side],
+        scene.objects[:1].shifted(-left, -top),
+    )
+    small = clicked(replace(scene, load=image.copy, objects=objects))
+    assert box_sizes(covcascade.prepare(LabelledSet((small,))).all_objects.boxes) == pytest.approx(
+        24, rel=0.25
+    )
+
+
+def test_going_on_from_a_model_with_outlines_keeps_its_threshold():
+    old = replace(covcascade.load("round"), outliner=general_outliner(), threshold=0.45)
+    assert covcascade.train(painted(1, 0, disc), from_model=old, steps=20).threshold == 0.45
+
+
+def test_few_sparse_labels_also_teach_the_other_polarity():
+    def shade(sign, y, x, kind):
+        return (x * x + y * y < 1) * np.full(3, 0.25 * sign)
+
+    light, dark = (partial(painted, paint=partial(shade, sign), shape=(240, 320)) for sign in (1, -1))
+    assert ap50(covcascade.train(light(3, 0)), dark(3, 1)) > 0.8
 
 
 def test_objects_that_look_different_in_unlabelled_images_do_not_become_background(tmp_path):

@@ -23,7 +23,7 @@ from covcascade.simd import padded
 
 PER_OCTAVE = 3
 _WORTH_A_LOOK, _WORTH_A_VOTE = -1.0, -2.2
-"""Windows with lower log odds get no second look. With a consensus, fainter ones may yet rise."""
+"""Windows with lower log odds get no second look. With a consensus, fainter boxes may yet rise."""
 _BUNDLE, _LEAST_PART = 100_000, 48
 """Windows that are worth a call of the dense scan, and of the network."""
 _DOUBTFUL = (0.0, 7.0)
@@ -109,7 +109,7 @@ class AutoCascade(Finder):
 
     def find(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
         windows = self.proposals(pyramids, region, jobs)
-        return faded(self._judge(pyramids, windows, jobs, for_outlines=False), self.nesting)
+        return faded(self._refine(pyramids, windows, jobs, for_outlines=False), self.nesting)
 
     def proposals(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> np.ndarray:
         """The windows that pass the dense scan."""
@@ -120,13 +120,15 @@ class AutoCascade(Finder):
     def candidates(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
         """From fewer windows: an outliner has a look of its own at each candidate."""
         windows = thinned(self.proposals(pyramids, region, jobs), self.aspect)
-        return self._judge(pyramids, windows, jobs, for_outlines=True)
+        return self._refine(pyramids, windows, jobs, for_outlines=True)
 
-    def _judge(
+    def _refine(
         self, pyramids: Pyramids, windows: np.ndarray, jobs: int | None, for_outlines: bool
     ) -> Detections:
         found, _ = pooled(self._predict(pyramids, windows, jobs, self.stages), self.aspect, self.nesting)
-        is_promising = found["score"] > (_WORTH_A_VOTE if self.consensus else _WORTH_A_LOOK)
+        is_promising = found["score"] > (
+            _WORTH_A_VOTE if self.consensus and not for_outlines else _WORTH_A_LOOK
+        )
         features = np.empty((is_promising.sum(), len(self.network.layers[0].bias)), np.float32)
         self._look_again(
             pyramids, found, is_promising, _SECOND_LOOK, jobs, features if self.consensus else None

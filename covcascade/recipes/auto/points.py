@@ -95,6 +95,7 @@ def _sightings(pyramids: Pyramids, labels: Detections) -> _Sightings:
     seen = general_cascade().network.predict(pyramids, oriented(pyramids, windows))
     boxes, astray = boxes_of(seen, 1.0), np.hypot(seen["x"] - x, seen["y"] - y) / seen["size"]
     weights = logistic(seen["score"].astype(float)) * _bell(astray, _ASTRAY)
+    weights *= windows["size"] <= pyramids.shapes[0].min()  # A larger one sees the picture as the object.
     apart = np.full(count, np.inf)
     for members in (labels.classes == each for each in np.unique(labels.classes)):  # Classes may be nested.
         apart[members] = KDTree(centres[members]).query(centres[members], 2)[0][:, 1]
