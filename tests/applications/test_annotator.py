@@ -3,7 +3,6 @@
 import json
 import shutil
 import threading
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -13,15 +12,11 @@ from PIL import Image
 from skimage.draw import disk
 
 import covcascade
-from covcascade import Annotator, Detections, InputError
+from covcascade import Annotator, InputError
 from covcascade.applications.annotating import learning, live_model
-from covcascade.applications.annotating.guesses import Example, Guesses, steadied
-from covcascade.applications.annotating.marks import ORIGINS, Marks
-from covcascade.applications.annotating.sizes import sized
+from covcascade.applications.annotating.marks import ORIGINS
 from covcascade.geometry.boxes import box_centres
 from covcascade.geometry.overlap import BoxIndex
-from covcascade.imaging.windows import windows_on
-from covcascade.simd.linear import Layer
 from covcascade.synthetic import micrograph
 
 SCENES = [micrograph(np.random.default_rng(seed), (200, 240), 12) for seed in (1, 2, 3)]
@@ -184,62 +179,6 @@ def test_marks_overrule_the_model_and_the_threshold_searches_nothing(folder, mon
     annotator.accept([0, 0, 120, 200])
     annotator.threshold = 0.05
     assert (box_centres(annotator.proposed.boxes)[:, 0] > 120).all()
-
-
-def test_a_scan_that_misses_the_marks_is_fitted_anew(folder):
-    general = live_model.general_model()
-    blind = replace(general, finder=replace(general.finder, dense=general.finder.dense.loosened(-50)))
-    with Annotator(folder, replace(blind, sizes=(16.0, 60.0))) as annotator:
-        annotator.update()
-        assert not len(annotator.objects)
-        for box in BOXES[::3]:
-            annotator.add_box(box)
-        assert found_share(SCENES[1][1], annotator.updated_model().detect(SCENES[1][0])) > 0.6
-
-
-def test_a_shape_around_the_last_click_takes_its_place_however_wrong_that_was(folder):
-    annotator, (x, y) = Annotator(folder), box_centres(BOXES[0])
-    small = [x - 2, y - 2, x + 2, y + 2]
-    annotator.add_point(x, y)
-    annotator.add_box(small)
-    np.testing.assert_allclose(annotator.marks.objects.boxes, [small])
-    annotator.undo()
-    annotator.add_box(small, annotator.add_class("part"))
-    annotator.add_point(*box_centres(BOXES[1]))
-    annotator.add_box(BOXES[2])
-    assert len(annotator.marks.objects) == 4
-
-
-def test_sizes_unlike_the_marks_lose_score_unless_the_start_knew_them():
-    general, found = live_model.general_model(), Detections.of_boxes([[0, 0, 12, 12], [0, 0, 60, 60]])
-    small, large = found.boxes[:, None].repeat(10, axis=1)
-
-    def small_score(model):
-        return model.size_prior.weigh(replace(found[:1], scores=np.array([0.5]))).scores[0]
-
-    assert small_score(sized(general, large, None)) < 0.4
-    both = sized(general, large, sized(general, small, None))
-    assert small_score(both) > 0.45 and both.sizes[0] < 12 and both.sizes[1] > 120
-    assert sized(general, large, covcascade.load("round")).size_prior is None
-
-
-def test_the_bias_is_held_down_but_what_was_learnt_as_background_stays_so():
-    model = live_model.general_model()
-    old, pyramids = model.finder, model.pyramid_of(SCENES[0][0], BOXES)
-    columns = {"own": np.ones(len(BOXES), bool), "change": np.zeros(len(BOXES))}
-    found = replace(Detections.of_boxes(BOXES), scores=np.full(len(BOXES), 0.5), columns=columns)
-    example = Example(pyramids, Marks(), Guesses(found, np.zeros((len(BOXES), 0)), old))
-
-    def left_of(drift):
-        matrix, bias = old.network.layers[-1].arrays
-        layers = (*old.network.layers[:-1], Layer.of((matrix, bias + drift)))
-        new = steadied(
-            replace(old, network=replace(old.network, layers=layers)), [example], [found], pyramids, 0.5
-        )
-        after, before = (each.network.predict(pyramids, windows_on(BOXES))["score"] for each in (new, old))
-        return (after - before).mean()
-
-    assert abs(left_of(3)) < 0.05 and abs(left_of(-0.3)) < 0.05 and left_of(-6) < -5
 
 
 def test_a_newer_edit_cancels_an_older_round(folder, brief, monkeypatch):

@@ -90,8 +90,6 @@ class Annotator:
         state = State(LiveModel(self._load, start, parse_channels(channels)), unlearnt)
         self._learner = Learner(state, jobs, seed, on_update or (lambda _: None), self.autosave)
         self._history: deque[tuple[int, Marks, State]] = deque(maxlen=_UNDOABLE)
-        self._guessed: tuple[Marks, float, float] | None = None
-        """The marks just after the last click on no outline, and its x and y."""
         self._offers: list[doubt.Offer] = []
         self._is_eager, self._lock, self._saved = on_update is not None, RLock(), self._to_save()
         self._task = self._learner.pursue(self._goal()) if self._is_eager else None
@@ -176,10 +174,9 @@ class Annotator:
             pyramids = live.pyramid(self.index, clicks.rough_box(x, y, sizes), run)
             box = clicks.box_at(live.base, pyramids, complex(x, y), sizes, self.marks.rejected.boxes)
             self._add(clicks.outlined(live.base, pyramids, box, is_exact=False), kind, CLICK)
-            self._guessed = self.marks, x, y
 
     def add_box(self, box: npt.ArrayLike, kind: int = 0) -> None:
-        """Mark the object that fills a box of x0, y0, x1, y1. It replaces a click just made there."""
+        """Mark the object that fills a box of x0, y0, x1, y1."""
         with self._changing():
             live, boxes = self._learner.state.live, clicks.drawn(box, self.image.shape).boxes
             pyramids = live.pyramid(self.index, boxes, self._learner.run_for(self._goal()))
@@ -288,18 +285,7 @@ class Annotator:
 
     def _add(self, new: Detections, kind: int, origin: int) -> None:
         require(0 <= kind < len(self.class_names), f"there is no class {kind}")
-        marks, new = self.marks, marked(replace(new, classes=np.array([kind], np.intp)), origin)
-        if origin != CLICK and self._mends_last_click(new):
-            marks = replace(marks, objects=marks.objects[:-1])
-        self._edit(marks.with_object(new))
-
-    def _mends_last_click(self, drawn: Detections) -> bool:
-        """That click's outline may be too far off to count as the same object."""
-        if self._guessed is None:
-            return False
-        marks, x, y = self._guessed
-        is_its_class = marks.objects.classes[-1] == drawn.classes[0]
-        return marks is self.marks and is_its_class and row_at(drawn, x, y) is not None
+        self._edit(self.marks.with_object(marked(replace(new, classes=np.array([kind], np.intp)), origin)))
 
     def _edit(self, marks: Marks) -> None:
         """On disk first, so that nothing is shown that a crash would lose."""

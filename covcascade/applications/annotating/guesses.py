@@ -24,8 +24,6 @@ _LEAST_PROPOSAL, _MOST_MARKS = 0.3, 400
 _SUPPORT, _TEMPER = 1.0, 1.5
 """A detection's log odds are about those of one window on it, plus the first, over the second."""
 _BORDERLINE, _FEWEST_WATCHED, _MOST_WATCHED = 0.7, 5, 120
-_MOST_RAISE = 0.4
-"""A greater fall is no drift: the network has learnt that the borderline guesses are background."""
 
 
 class Guesses(NamedTuple):
@@ -79,7 +77,7 @@ def steadied(
     pyramids: Pyramids,
     threshold: float,
 ) -> AutoCascade:
-    """With its bias moved so that the borderline `guesses` have, on average, their corrected scores.
+    """With its bias set so that the borderline `guesses` have, on average, their corrected scores.
 
     A network that learns from its own guesses grows bolder with every round, whatever the marks say.
     """
@@ -98,7 +96,7 @@ def steadied(
         return new
     network = new.network
     matrix, bias = (each.copy() for each in network.layers[-1].arrays)
-    by_name(network.outputs, bias)["score"] -= max(np.average(drifts, weights=weights), -_MOST_RAISE)
+    by_name(network.outputs, bias)["score"] -= np.average(drifts, weights=weights)
     return replace(new, network=replace(network, layers=(*network.layers[:-1], Layer.of((matrix, bias)))))
 
 

@@ -1,6 +1,6 @@
 """One round of learning: a model's network goes on for a few steps, from marks and from its own guesses.
 
-Trees are seldom fitted, and the network keeps what earlier rounds taught it. So a round takes a second
+No trees are fitted, and the network keeps what earlier rounds taught it. That is why a round takes a second
 where `train` takes many.
 """
 
@@ -13,7 +13,6 @@ from scipy.special import logit
 from covcascade.applications.annotating.guesses import Example, corrected, steadied
 from covcascade.applications.annotating.marks import BOX, OUTLINE, marked
 from covcascade.applications.annotating.sampler import GUESSED, CorrectionSampler
-from covcascade.applications.annotating.scan import misses, refitted
 from covcascade.detection.detector import Detector
 from covcascade.detection.finding import general_outliner
 from covcascade.detection.grid import whole_picture
@@ -22,10 +21,10 @@ from covcascade.imaging.mean_object import find_mean_object
 from covcascade.imaging.pyramid import Pyramids, join_pyramids
 from covcascade.imaging.windows import windows_on
 from covcascade.outlining.outliner import Outliner
-from covcascade.recipes.auto.consensus import CONSENSUS
+from covcascade.recipes.auto.dense_scan import DenseScan
 from covcascade.recipes.auto.model import AutoCascade
 from covcascade.recipes.auto.plan import Plan
-from covcascade.recipes.auto.train_dense_scan import survivors
+from covcascade.recipes.auto.train_dense_scan import object_samples, survivors
 from covcascade.recipes.auto.train_network import NetworkTrainer
 from covcascade.training.augment import Augmentation
 from covcascade.training.channel_choice import Look
@@ -35,38 +34,36 @@ from covcascade.training.run import Run
 from covcascade.training.shape import nested_classes
 from covcascade.training.training_set import TrainingSet
 
-_STEPS, _RATE, _DECAY = 70, 3e-4, 0.1
-_FADING, _DISGUISING = 0.4, 0.4
+_STEPS, _RATE, _DECAY, _FADING = 70, 3e-4, 0.1, 0.2
 _OUTLINE_STEPS, _DRAWN_WEIGHT = 24, 4
 _DOUBT = 0.8
 """In log odds from the threshold. Guesses that are nearer count neither as objects nor as background."""
-_SCANNED_WINDOWS = 600_000
+_SCANNED_WINDOWS, _MOST_SURVIVORS = 600_000, 6_000
+_SCAN_SEES, _LOOSENING = 0.4, 0.5
 
 
 def learn(model: Detector, examples: Sequence[Example], class_names: tuple[str, ...], run: Run) -> Detector:
-    """`model` has an `auto` cascade, and the sizes and the threshold to keep. The first example is newest."""
+    """`model` has an `auto` cascade, and the sizes and the threshold to keep."""
     cascade, rng = model.finder, run.rng(0)
     assert isinstance(cascade, AutoCascade)
-    cascade = replace(cascade, consensus=CONSENSUS)
     pyramids = join_pyramids(each.pyramids for each in examples)
     guesses = corrected(examples, pyramids, model.threshold)
     data = _training_set(model, pyramids, examples, guesses, class_names)
     if not len(data.all_objects):  # All is rejected, which only the bias can learn.
         return replace(model, finder=steadied(cascade, examples, guesses, pyramids, model.threshold))
-    augmentation = Augmentation(
-        cascade.turns, False, False, False, cascade.mirrors, fading=_FADING, disguising=_DISGUISING
-    )
-    own = _part(data, np.flatnonzero(data.all_objects.columns["origin"] != GUESSED))
-    if misses(cascade.dense, _part(own, np.flatnonzero(own.object_pieces == 0)), rng):
-        cascade = replace(cascade, dense=refitted(cascade.dense, data, augmentation, rng, run))
+    augmentation = Augmentation(cascade.turns, False, False, False, cascade.mirrors, fading=_FADING)
     candidates = survivors(data, augmentation, cascade.dense, rng, run, _SCANNED_WINDOWS, peaks=True)
     rejected = windows_on(*_joined([each.marks.rejected.boxes for each in examples]))
     kept = tuple(range(cascade.class_count))
     plan = Plan(start=cascade.network, effort=1, steps=_STEPS, rate=_RATE, decay=_DECAY, start_classes=kept)
     sampler = CorrectionSampler(data, augmentation, candidates, rejected)
     cascade = replace(cascade, network=NetworkTrainer(data, sampler, plan, rng, run, silent=True).fit().final)
-    nested = {*cascade.nested, *nested_classes(own.all_objects, own.object_scenes)}
-    cascade = replace(cascade, nested=tuple(sorted(nested)))
+    own = _part(data, np.flatnonzero(data.all_objects.columns["origin"] != GUESSED))
+    if len(own.all_objects):
+        nested = {*cascade.nested, *nested_classes(own.all_objects, own.object_scenes)}
+        is_cheap = len(candidates) < _MOST_SURVIVORS
+        dense = _loosened(cascade.dense, own, rng) if is_cheap else cascade.dense
+        cascade = replace(cascade, dense=dense, nested=tuple(sorted(nested)))
     return replace(
         model,
         class_names=class_names,
@@ -74,6 +71,16 @@ def learn(model: Detector, examples: Sequence[Example], class_names: tuple[str, 
         outliner=_outliner(model.outliner, data, augmentation, rng, run),
         mean_object=find_mean_object(pyramids, data.object_windows, cascade.aspect),
     )
+
+
+def _loosened(scan: DenseScan, marks: TrainingSet, rng: np.random.Generator) -> DenseScan:
+    """With lower rejection thresholds, if it keeps the marked objects from the network."""
+    if (
+        np.mean(scan.predict(marks.pyramids, object_samples(marks, scan, rng, 256))[0] == len(scan.stages))
+        >= _SCAN_SEES
+    ):
+        return scan
+    return scan.loosened(_LOOSENING)
 
 
 def _outliner(

@@ -12,9 +12,9 @@ from covcascade.applications.annotating.guesses import LEAST_SCORE, Example, Gue
 from covcascade.applications.annotating.interrupting import interruptible
 from covcascade.applications.annotating.learning import learn
 from covcascade.applications.annotating.marks import Marks
-from covcascade.applications.annotating.sizes import reaches, sized
 from covcascade.detection.detector import Detector
 from covcascade.detection.finding import general_outliner
+from covcascade.detection.sizes import SMALLEST_SIZE
 from covcascade.detections import Detections
 from covcascade.imaging.blank import Content
 from covcascade.imaging.exposures import best_exposure, find_exposures
@@ -25,11 +25,13 @@ from covcascade.recipes.auto.model import AutoCascade
 from covcascade.scenes import Scene
 from covcascade.training.channel_choice import Look, choose_look
 from covcascade.training.run import Run
+from covcascade.training.shape import size_range
 
 MOST_EXAMPLES = 8
 _EXAMPLE_PIXELS = 24_000_000
 _SETTLED_LOOK = 10
 """The channels are chosen anew until so many objects are marked."""
+_SIZE_SLACK = 1.15
 
 
 @cache
@@ -122,12 +124,14 @@ class LiveModel:
             return self
         pyramids, blanks = zip(*run.map(partial(_pyramid, look), scenes), strict=True)
         model = replace(
-            sized(self.base, objects.boxes, self.start),
+            self.base,
             color=look.color,
             channels=look.channels,
             channel_count=look.channel_count,
+            sizes=self._sizes(objects),
             threshold=goal.threshold,
             pixel_sizes=None,
+            size_prior=None,
             skips_blanks=self.base.skips_blanks and not any(blanks),
             notes=(summary(goal.marks), "The accuracy is unmeasured: `covcascade evaluate` measures it"),
         )
@@ -176,6 +180,17 @@ class LiveModel:
             return choose_look(scenes, self.start.color, self.channels or self.start.channels, run)
         return choose_look(scenes, None, self.channels, run)
 
+    def _sizes(self, objects: Detections) -> tuple[float, float]:
+        """In steps of a third of an octave, so that the scan's grid stays put from round to round."""
+        ends = list(self.start.sizes) if self.start else []
+        if len(objects):
+            low, high = 3 * np.log2(
+                np.multiply(size_range(objects.boxes, 0, False), (1 / _SIZE_SLACK, _SIZE_SLACK))
+            )
+            ends += [2 ** (math.floor(low) / 3), 2 ** (math.ceil(high) / 3)]
+        ends = ends or list(self.base.sizes)
+        return max(min(ends), SMALLEST_SIZE), max(ends)
+
     def _search(self, model: Detector, picture: int, run: Run) -> Search:
         detect, image = interruptible(model, run.check).detect, self.load(picture)
         return Search(detect(image, LEAST_SCORE, channels=self.channels, outlines=True, jobs=run.jobs), model)
@@ -191,4 +206,5 @@ def _pyramid(look: Look, scene: Scene) -> tuple[Pyramids, bool]:
 
 def _covers(earlier: Detector, later: Detector, in_size: bool) -> bool:
     """Whether a search by one model saw all that the other looks at."""
-    return earlier.channels == later.channels and (not in_size or reaches(earlier.sizes, later.sizes))
+    has_sizes = earlier.sizes[0] <= later.sizes[0] and earlier.sizes[1] >= later.sizes[1]
+    return earlier.channels == later.channels and (has_sizes or not in_size)

@@ -28,7 +28,6 @@ _UNSEEN, _ASTRAY = 0.02, 0.15
 """The weight of a size at which nothing is seen; and how far from its centre an object is clicked."""
 _ROOM, _CROWDED = 1.5, 0.03
 """An object is seldom larger than so many distances to the next click, and then has this weight."""
-_LARGER_STEPS, _CORE_PENALTY = 6, 3.0
 _ROUNDS, _SET_WEIGHT, _BOX_WEIGHT = 3, 5.0, 0.3
 
 
@@ -112,7 +111,6 @@ def _log_sides(seen: _Sightings, scenes: np.ndarray, stated: np.ndarray) -> np.n
     likelihood = np.full((len(sizes), len(_GRID)), _UNSEEN)
     for size, weight in zip(sizes.T, seen.weights.T, strict=True):
         likelihood = np.maximum(likelihood, weight[:, None] * _bell(size[:, None] - _GRID, _SIGHT_SPREAD))
-    likelihood = _less_cores(likelihood, seen.room)
     likelihood *= _CROWDED + _bell((_GRID - seen.room[:, None]).clip(0), _CROWD_SPREAD)
     likelihood[boxed] *= _bell(np.log(stated[boxed, None]) - _GRID, _LABEL_SPREAD) + 1e-9
     beliefs = _beliefs(likelihood, scenes, boxed)
@@ -120,13 +118,6 @@ def _log_sides(seen: _Sightings, scenes: np.ndarray, stated: np.ndarray) -> np.n
     weights = (seen.weights * _bell(sizes - best, _SIGHT_SPREAD))[:, :, None]
     sides = ((seen.sides * weights).sum(axis=1) + _UNSEEN * best) / (weights.sum(axis=1) + _UNSEEN)
     return sides + (np.median(np.log(stated[boxed]) - sides[boxed].mean(axis=1)) if boxed.any() else 0)
-
-
-def _less_cores(likelihood: np.ndarray, room: np.ndarray) -> np.ndarray:
-    """What is seen inside a larger, sure object at the same click is more likely its core."""
-    larger = np.maximum.accumulate((likelihood * (room[:, None] > _GRID))[:, ::-1], axis=1)[:, ::-1]
-    larger = np.pad(larger[:, _LARGER_STEPS:], ((0, 0), (0, _LARGER_STEPS)))
-    return np.maximum(likelihood * np.exp(-_CORE_PENALTY * larger**3), _UNSEEN)
 
 
 def _beliefs(likelihood: np.ndarray, scenes: np.ndarray, boxed: np.ndarray) -> np.ndarray:
