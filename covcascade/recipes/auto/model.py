@@ -118,8 +118,9 @@ class AutoCascade(Finder):
         return join_windows(list(ordered_map(partial(self.dense.scan, pyramids), parts, jobs)))
 
     def candidates(self, pyramids: Pyramids, region: ScanRegion, jobs: int | None) -> Detections:
-        """From fewer windows: an outliner has a look of its own at each candidate."""
-        windows = thinned(self.proposals(pyramids, region, jobs), self.aspect)
+        """An outliner looks at each itself, so fewer windows do where a consensus steadies the scores."""
+        windows = self.proposals(pyramids, region, jobs)
+        windows = thinned(windows, self.aspect) if self.consensus else windows
         return self._refine(pyramids, windows, jobs, for_outlines=True)
 
     def _refine(
